@@ -1,0 +1,62 @@
+"""`reguide locate`"""
+
+import argparse
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from ..queries import make_query
+from ..screen import load_image
+from ..screen.drawing import draw
+from .model_options import add_model_options, load_from
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "locate",
+        help="find controls on a screenshot",
+        description="Print the pixel to click for each instruction.",
+        epilog="Exit status: 0 all found, 1 something not found or unreadable, 2 an error.",
+    )
+    parser.add_argument("image", metavar="IMAGE")
+    parser.add_argument("instructions", nargs="+", metavar="INSTRUCTION")
+    parser.add_argument("--region", type=float, nargs=4, metavar=("X1", "Y1", "X2", "Y2"), help="look only there")
+    parser.add_argument("--json", action="store_true", help="print one result object a line")
+    parser.add_argument("--trace", action="store_true", help="add views, raw answers and timings to --json")
+    parser.add_argument("--draw", type=Path, metavar="OUT.png", help="draw the windows, samples and point")
+    add_model_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    # Mistakes are reported before the model is loaded, which can take minutes.
+    screenshot = load_image(args.image)
+    for instruction in args.instructions:
+        make_query(screenshot, instruction, args.region, args.seed)
+    if args.draw:
+        _check_drawing_path(args.draw, Path(args.image))
+
+    with contextlib.redirect_stdout(sys.stderr):  # standard output carries results only
+        results = load_from(args)(screenshot, args.instructions, region=args.region, return_trace=True)
+    for instruction, result in zip(args.instructions, results, strict=True):
+        if args.json:
+            print(json.dumps({key: value for key, value in result.items() if key != "trace" or args.trace}))
+        else:
+            where = "({:.0f}, {:.0f})".format(*result["point"]) if result["point"] else result["status"]
+            print(f"{where}\t{' '.join(instruction.split())}")
+    if args.draw:
+        draw(screenshot, results).save(args.draw)
+    return 0 if all(result["status"] == "found" for result in results) else 1
+
+
+def _check_drawing_path(path: Path, screenshot: Path) -> None:
+    if path.suffix.lower() not in Image.registered_extensions():
+        raise ValueError(f"--draw {path} does not name an image format. End it in .png.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"--draw: the folder {path.parent} does not exist. Create it first.")
+    if path.exists() and path.samefile(screenshot):
+        raise ValueError(f"--draw would overwrite the screenshot {screenshot}. Choose another name.")

@@ -1,0 +1,48 @@
+"""The options of every command that runs a model."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from transformers.utils.logging import disable_progress_bar
+
+from ..hub.checkpoints import DEFAULT_MODEL
+from ..loading import load
+from ..pipeline import ReGUIDEGroundingPipeline
+from ..search import SEARCHES
+
+LOAD_OPTIONS = ("family", "search", "max_pixels", "max_new_tokens", "seed", "device", "dtype", "revision")
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model and search")
+    group.add_argument("--model", metavar="M", help=f"mini, a Hub id or a folder (default: {DEFAULT_MODEL})")
+    group.add_argument("--family", metavar="F", help="the model's prompt and frame (default: from the checkpoint)")
+    group.add_argument("--search", choices=SEARCHES, help="default: the checkpoint's, or reguide")
+    group.add_argument(
+        "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting of the search"
+    )
+    group.add_argument("--max-pixels", type=int, metavar="N", help="the most pixels the model sees in one view")
+    group.add_argument("--max-new-tokens", type=int, metavar="N", help="the longest answer")
+    group.add_argument("--seed", type=int, default=0, help="default: 0")
+    group.add_argument("--device", help="cpu, cuda, cuda:1, mps, ... (default: the first accelerator)")
+    group.add_argument("--dtype", choices=["auto", "bfloat16", "float16", "float32"])
+    group.add_argument("--revision", help="a branch, tag or commit on the Hub")
+
+
+def load_from(args: argparse.Namespace) -> ReGUIDEGroundingPipeline:
+    if not sys.stderr.isatty():
+        disable_progress_bar()
+    given = {name: getattr(args, name) for name in LOAD_OPTIONS if getattr(args, name) is not None}
+    return load(args.model, **{**given, **dict(args.set)})
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, such as samples=8")
+    try:
+        return name.replace("-", "_"), json.loads(value.lower())
+    except json.JSONDecodeError:
+        return name.replace("-", "_"), value

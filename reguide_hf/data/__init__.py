@@ -1,0 +1,1 @@
+"""Data rows: reading them, and making them from web pages."""

@@ -1,0 +1,56 @@
+"""Chromium, driven by Playwright: a page's screenshot and the controls on it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ..extras import needs_extra
+from .viewport import Viewport
+
+with needs_extra("data"):
+    from playwright.sync_api import Browser, Page, sync_playwright
+    from playwright.sync_api import Error as BrowserError
+
+FIND_CONTROLS = files(__package__).joinpath("controls.js").read_text(encoding="utf-8")
+QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@contextmanager
+def chromium(path: str | None = None) -> Iterator[Browser]:
+    """The browser at `path`, or else one on PATH, or else Playwright's own."""
+    installed = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    with sync_playwright() as playwright:
+        try:
+            browser = playwright.chromium.launch(executable_path=path or next(installed, None), args=QUIET_FLAGS)
+        except BrowserError as error:
+            raise OSError(
+                f"Chromium did not start ({error.message.splitlines()[0]}). Install it with your package manager or "
+                "`playwright install chromium`, or give its path with --browser."
+            ) from error
+        yield browser
+
+
+def open_tab(browser: Browser, size: Viewport) -> Page:
+    return browser.new_page(
+        viewport={"width": size.width, "height": size.height},
+        device_scale_factor=size.pixel_ratio,
+        reduced_motion="reduce",
+    )
+
+
+def visit(tab: Page, url: str, screenshot: Path) -> dict[str, Any]:
+    """Save the page's screenshot and return the controls that stood still while it was taken."""
+    try:
+        response = tab.goto(url, wait_until="load" if url.startswith("file:") else "networkidle")
+        if response and response.status >= 400:
+            raise OSError(f"{url} answered with status {response.status}. Correct or drop it, then run again.")
+        tab.evaluate("document.fonts.ready")
+        before = tab.evaluate(FIND_CONTROLS)
+        tab.screenshot(path=screenshot, animations="disabled")
+        after = tab.evaluate(FIND_CONTROLS)
+    except BrowserError as error:
+        raise OSError(f"Could not capture {url}: {error.message.splitlines()[0]}. Run again to continue.") from error
+    return {**after, "controls": [control for control in after["controls"] if control in before["controls"]]}

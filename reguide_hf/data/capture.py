@@ -1,0 +1,106 @@
+"""Web pages in, labelled rows out: Chromium renders, and the DOM gives each control's name and box."""
+
+import hashlib
+import json
+import random
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from .viewport import Viewport
+
+DEFAULT_VIEWPORTS = ("1280x800", "1366x768", "1920x1080", "1536x864@1.25", "1440x900@2", "390x844@3")
+
+
+def capture(
+    sources: Iterable[str | Path],
+    out: str | Path,
+    *,
+    viewports: Sequence[str] = DEFAULT_VIEWPORTS,
+    viewports_per_page: int | None = None,
+    absent: int = 0,
+    seed: int = 0,
+    browser: str | None = None,
+) -> Path:
+    """Capture URLs, HTML files or folders of them into `out/rows.jsonl` and `out/images/`.
+
+    Each page is taken at every viewport, or at `viewports_per_page` drawn at random. `absent` adds up to that many
+    rows a screenshot that name a control of an earlier page which this one lacks. Screenshots that `out` already
+    holds are kept, so a rerun continues an interrupted one. Returns the path of the row file.
+    """
+    from .browser import chromium, open_tab, visit  # Playwright is optional
+
+    sizes = [Viewport.parse(text) for text in viewports]
+    if viewports_per_page is not None and not 1 <= viewports_per_page <= len(sizes):
+        raise ValueError(f"viewports_per_page is {viewports_per_page}; choose 1 to {len(sizes)}, or add viewports.")
+    shots = [
+        (name, url, size)
+        for name, url in _pages(sources)
+        for size in random.Random(f"{seed} {name}").sample(sizes, viewports_per_page or len(sizes))
+    ]
+    row_file = Path(out, "rows.jsonl")
+    Path(out, "images").mkdir(parents=True, exist_ok=True)
+    row_file.touch()
+    earlier = [json.loads(line) for line in row_file.read_bytes().splitlines()]
+    done = {row["image"] for row in earlier}
+    names = [row["instruction"] for row in earlier if row["box_xyxy"]]
+
+    with chromium(browser) as opened, row_file.open("ab", buffering=0) as log:
+        tabs = {}
+        for name, url, size in tqdm(shots, desc="Capturing", unit="screen", disable=None):
+            image = f"images/{hashlib.sha256(f'{url} {size}'.encode()).hexdigest()[:16]}.png"
+            if image in done:
+                continue
+            if size not in tabs:
+                tabs[size] = open_tab(opened, size)
+            seen = visit(tabs[size], url, Path(out, image))
+            rows = [_control_row(control, size.pixel_ratio) for control in seen["controls"]]
+            missing = _absent_names(names, seen, absent, random.Random(f"{seed} {name} {size}"))
+            names += [row["instruction"] for row in rows]
+            rows += [{"instruction": text, "box_xyxy": None} for text in missing]
+            shared = {"image": image, "platform": "web", "group": name, "pixel_ratio": size.pixel_ratio}
+            lines = [json.dumps({"id": f"{Path(image).stem}-{n}", **row, **shared}) for n, row in enumerate(rows)]
+            # One write a screenshot, so that an interruption leaves all of its rows or none.
+            log.write("".join(line + "\n" for line in lines).encode())
+            done.add(image)
+    return row_file
+
+
+def _pages(sources: Iterable[str | Path]) -> list[tuple[str, str]]:
+    """A name and a URL for each page. Names go into the rows, so they hold no local folder and no credentials."""
+    pages = []
+    for source in map(str, sources):
+        if address := re.match(r"https?://(?:[^/]*@)?([^?#]*)", source):
+            pages.append((address[1], source))
+        elif Path(source).is_file():
+            pages.append((Path(source).name, Path(source).resolve().as_uri()))
+        elif found := sorted(Path(source).rglob("*.htm*")):
+            pages += [(path.relative_to(source).as_posix(), path.resolve().as_uri()) for path in found]
+        else:
+            raise FileNotFoundError(f"{source} is not an http(s) URL, an HTML file or a folder that holds HTML files.")
+    return pages
+
+
+def _control_row(control: dict[str, Any], pixel_ratio: float) -> dict[str, Any]:
+    def in_pixels(box: list[float] | None) -> list[float] | None:
+        return box and [round(edge * pixel_ratio, 1) for edge in box]
+
+    return {
+        "instruction": control["name"],
+        "box_xyxy": in_pixels(control["box"]),
+        "text_xyxy": in_pixels(control["text"]),
+        "element_type": "icon" if control["icon"] else "text",
+        "role": control["role"],
+    }
+
+
+def _absent_names(names: list[str], seen: dict[str, Any], count: int, rng: random.Random) -> list[str]:
+    """Names that are nowhere in view. Half share a word with a control that is, since those are the hard ones."""
+    words = {word for control in seen["controls"] for word in control["name"].lower().split()}
+    drawn = dict.fromkeys(rng.sample(names, min(len(names), 8 * count)))
+    missing = [name for name in drawn if name.lower() not in seen["text"]]
+    similar = [name for name in missing if words.intersection(name.lower().split())][: count // 2]
+    return similar + [name for name in missing if name not in similar][: count - len(similar)]

@@ -1,0 +1,97 @@
+// Runs in the page. Returns the controls that a person could see and name, in CSS pixels, and all text in view.
+() => {
+  const CONTROLS = `a, button, input:not([type=hidden]), select, textarea, summary, [onclick], [role=button],
+    [role=link], [role=tab], [role=menuitem], [role=option], [role=checkbox], [role=radio], [role=switch]`;
+  const tidy = (text) => (text || "").replace(/[\uE000-\uF8FF]/g, "").replace(/\s+/g, " ").trim(); // icon-font glyphs
+  const corners = (rect) => [rect.left, rect.top, rect.right, rect.bottom];
+  const union = (boxes) => [0, 1, 2, 3].map((i) => (i < 2 ? Math.min : Math.max)(...boxes.map((box) => box[i])));
+  const shown = (element) => element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
+  const touchesView = ([x1, y1, x2, y2]) => x2 > 0 && y2 > 0 && x1 < innerWidth && y1 < innerHeight;
+
+  function textRuns(root) {
+    const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+    const runs = [];
+    while (walker.nextNode()) {
+      const node = walker.currentNode;
+      if (!tidy(node.data) || !shown(node.parentElement)) continue;
+      // Text for screen readers sits in a one-pixel box.
+      const holder = node.parentElement.getBoundingClientRect();
+      if (holder.width <= 1 || holder.height <= 1) continue;
+      const range = document.createRange();
+      range.selectNodeContents(node);
+      runs.push({ node, box: corners(range.getBoundingClientRect()) });
+    }
+    return runs;
+  }
+
+  // The DOM has no box for the text inside a form control, so measure it.
+  const ruler = document.createElement("canvas").getContext("2d");
+  function innerTextBox(element, text) {
+    const style = getComputedStyle(element);
+    const [x1, y1, x2, y2] = corners(element.getBoundingClientRect());
+    ruler.font = `${style.fontWeight} ${style.fontSize} ${style.fontFamily}`;
+    const width = ruler.measureText(text).width;
+    const half = parseFloat(style.fontSize) * 0.6;
+    const left = style.textAlign === "center" ? (x1 + x2 - width) / 2 : x1 + parseFloat(style.paddingLeft);
+    const middle = element.matches("textarea") ? y1 + parseFloat(style.paddingTop) + half : (y1 + y2) / 2;
+    return [left, middle - half, left + width, middle + half];
+  }
+
+  function describe(element) {
+    const box = corners(element.getBoundingClientRect());
+    const label = element.labels?.[0];
+    const labelRuns = label ? textRuns(label) : [];
+    const joined = (runs) => tidy(runs.map((run) => run.node.data).join(" "));
+    const spoken = element.ariaLabel || element.title || element.querySelector("img[alt]")?.alt;
+    if (element.matches("[type=checkbox], [type=radio]") && labelRuns.length) {
+      const text = union(labelRuns.map((run) => run.box)); // a click on the label works too
+      return { name: joined(labelRuns), role: element.type, box: union([box, text]), text, owner: label };
+    }
+    if (element.matches("input, textarea, select")) {
+      const pressed = element.matches("[type=submit], [type=button], [type=reset]");
+      const role = pressed ? "button" : element.matches("select") ? "menu" : "field";
+      const hint = element.value ? "" : element.placeholder;
+      const inside = tidy(pressed ? element.value : role === "menu" ? element.selectedOptions[0]?.text : hint);
+      if (inside) return { name: inside, role, box, text: innerTextBox(element, inside) };
+      if (labelRuns.length) return { name: joined(labelRuns), role, box, text: null, owner: label };
+      return { name: tidy(spoken), role, box, text: null, icon: true };
+    }
+    const role = element.role || (element.matches("a") ? "link" : "button");
+    const runs = textRuns(element);
+    if (!runs.length) return { name: tidy(spoken), role, box, text: null, icon: true };
+    return { name: joined(runs), role, box, text: union(runs.map((run) => run.box)) };
+  }
+
+  function clickable(element, { box, text, owner }) {
+    const [x1, y1, x2, y2] = box;
+    if (x2 - x1 < 4 || y2 - y1 < 4 || x1 < 0 || y1 < 0 || x2 > innerWidth || y2 > innerHeight) return false;
+    const [left, top, right, bottom] = text || box;
+    const middle = (top + bottom) / 2;
+    const probes = [[(x1 + x2) / 2, (y1 + y2) / 2], [left + 2, middle], [right - 2, middle]];
+    return probes.every(([x, y]) => {
+      const hit = document.elementFromPoint(x, y);
+      return element.contains(hit) || owner?.contains(hit);
+    });
+  }
+
+  const key = (text) => tidy(text).toLowerCase();
+  const runs = textRuns(document.body || document.documentElement).filter((run) => touchesView(run.box));
+  const found = [...document.querySelectorAll(CONTROLS)]
+    .filter((element) => shown(element) && touchesView(corners(element.getBoundingClientRect())))
+    .map((element) => ({ element, ...describe(element) }));
+  const nested = (a, b) => a.contains(b) || b.contains(a);
+  const ambiguous = ({ element, name, owner }) =>
+    found.some((other) => key(other.name) === key(name) && !nested(element, other.element)) ||
+    runs.some(({ node }) => key(node.data) === key(name) && !element.contains(node) && !owner?.contains(node));
+  const repeatsParent = ({ element, name }) =>
+    found.some((other) => other.element !== element && other.element.contains(element) && other.name === name);
+  const wrapped = ({ element }) => element.getClientRects().length > 1; // its box would cover its neighbours
+
+  return {
+    controls: found
+      .filter((c) => /[\p{L}\p{N}]/u.test(c.name) && c.name.length <= 60 && !c.element.disabled && !wrapped(c))
+      .filter((c) => clickable(c.element, c) && !ambiguous(c) && !repeatsParent(c))
+      .map(({ name, role, box, text, icon }) => ({ name, role, box, text, icon: Boolean(icon) })),
+    text: key([...runs.map((run) => run.node.data), ...found.map((control) => control.name)].join(" ")),
+  };
+}

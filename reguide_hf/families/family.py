@@ -1,0 +1,118 @@
+"""A family: how a kind of checkpoint is asked, and what its answers' numbers mean."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..screen import Point, Size, Status
+from .answers import read_answer
+
+# Rounding and a little overshoot are still an answer; anything further out is in another frame or nonsense.
+EDGE_TOLERANCE = 0.02
+ZERO_WIDTH_SPACE = "\u200b"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One answer, with its point as shares of the view's sides (0-1)."""
+
+    status: Status
+    unit: Point | None
+    reasoning: str
+
+
+@dataclass(frozen=True)
+class Family:
+    """The conventions of one kind of checkpoint.
+
+    Attributes:
+        prompt: The user's turn. `{instruction}`, `{width}` and `{height}` are filled in; other braces are text.
+        frame: `"pixels"` of the image as the model sees it, or the number that stands for a whole side (1000, 1).
+        factor: Image sides are multiples of this. A local Qwen processor's own factor takes its place.
+        tile: If set, every view is stretched to a square of this side and the pixel budget does not apply.
+        search: The search used when the caller names none.
+        search_settings: For a search's name, the settings that take the place of its defaults.
+        stop: A pattern for the end of a complete answer, at which decoding stops.
+        answer: The training target, from `{x}`, `{y}` and `{reasoning}`. None if the family cannot be trained.
+        refusal: The training target for a target that is not in view. None if the family has no way to say so.
+    """
+
+    name: str
+    prompt: str
+    frame: Literal["pixels"] | float
+    system: str | None = None
+    factor: int = 1
+    min_pixels: int = 3_136
+    max_pixels: int = 12_845_056
+    tile: int | None = None
+    max_new_tokens: int = 128
+    search: str = "reguide"
+    search_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    stop: str | None = None
+    answer: str | None = None
+    refusal: str | None = None
+
+    def seen_size(self, size: Size) -> Size:
+        """The size at which the model sees an image: Qwen's resizing rule, which also keeps thin crops in budget."""
+        factor, (width, height) = self.factor, (self.tile, self.tile) if self.tile else size
+        columns, rows = (max(1, round(side / factor)) for side in (width, height))
+        if self.tile:
+            return columns * factor, rows * factor
+        most = max(1, self.max_pixels // factor**2)
+        if columns * rows > most:
+            shrink = math.sqrt(width * height / self.max_pixels)
+            columns, rows = (min(most, max(1, math.floor(side / shrink / factor))) for side in (width, height))
+        elif columns * rows * factor**2 < self.min_pixels:
+            grow = math.sqrt(self.min_pixels / (width * height))
+            grown = [math.ceil(side * grow / factor) for side in (width, height)]
+            columns, rows = grown if math.prod(grown) <= most else (columns, rows)
+        return columns * factor, rows * factor
+
+    def messages(self, instruction: str, seen: Size, control_tokens: Iterable[str] = ()) -> list[dict[str, Any]]:
+        """The chat for one view, in transformers' format, with `{"type": "image"}` where the image goes."""
+        values = {"instruction": as_plain_text(instruction, control_tokens), "width": seen[0], "height": seen[1]}
+
+        def filled(template: str) -> dict[str, str]:
+            text = re.sub(r"\{(instruction|width|height)\}", lambda slot: str(values[slot[1]]), template)
+            return {"type": "text", "text": text}
+
+        system = [{"role": "system", "content": [filled(self.system)]}] if self.system else []
+        return [*system, {"role": "user", "content": [{"type": "image"}, filled(self.prompt)]}]
+
+    def read(self, text: str, seen: Size) -> Reading:
+        """From the model's words and frame to a point in the view."""
+        status, point, reasoning = read_answer(text)
+        if point is None:
+            return Reading(status, None, reasoning)
+        u, v = (number / side for number, side in zip(point, self._sides(seen), strict=True))
+        if not all(-EDGE_TOLERANCE <= share <= 1 + EDGE_TOLERANCE for share in (u, v)):
+            return Reading("unreadable", None, reasoning)
+        return Reading("found", (min(max(u, 0.0), 1.0), min(max(v, 0.0), 1.0)), reasoning)
+
+    def write(self, unit: Point | None, seen: Size, reasoning: str = "") -> str:
+        """The answer to train on for a point in the view, or for None, a target that is not there."""
+        template = self.answer if unit else self.refusal
+        if template is None:
+            missing = "answer" if unit else "refusal"
+            raise ValueError(f"The family {self.name!r} has no `{missing}` to train on. Use `reguide` or `mini`.")
+        x, y = (share * side for share, side in zip(unit or (0, 0), self._sides(seen), strict=True))
+        return template.format(x=x, y=y, reasoning=reasoning)
+
+    def is_complete(self, text: str) -> bool:
+        return self.stop is not None and re.search(self.stop, text) is not None
+
+    def _sides(self, seen: Size) -> tuple[float, float]:
+        return seen if self.frame == "pixels" else (self.frame, self.frame)
+
+
+def as_plain_text(text: str, control_tokens: Iterable[str] = ()) -> str:
+    """Break up anything that a tokenizer could take for a control token, with a character that has no width.
+
+    Unlike a tokenizer option, this also holds on a server and for added tokens that are not marked as special.
+    """
+    text = re.sub(r"<(?=[^\s<>]{1,64}>)", f"<{ZERO_WIDTH_SPACE}", text)
+    for token in control_tokens:
+        text = text.replace(token, token[0] + ZERO_WIDTH_SPACE + token[1:])
+    return text

@@ -1,0 +1,99 @@
+"""Runs searches against a sampler. Several searches advance together, so that their views share a batch."""
+
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from PIL import Image
+
+from .families import Family
+from .sampling import Completion, Request, Sampler
+from .screen import Size, Window, cut_view
+from .search import Answer, Outcome, Search, View
+
+
+@dataclass(frozen=True)
+class Query:
+    screenshot: Image.Image
+    instruction: str
+    region: Window
+    seed: int
+
+
+@dataclass
+class Run:
+    """One query's search, and the record of what it looked at."""
+
+    query: Query
+    outcome: Outcome = field(default_factory=lambda: Outcome("unreadable"))
+    views: list[dict[str, Any]] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+def run_searches(queries: Sequence[Query], search: Search, sampler: Sampler, max_new_tokens: int) -> list[Run]:
+    runs = [Run(query) for query in queries]
+    steps = [search.run(query.region) for query in queries]
+    seeds = [random.Random(query.seed) for query in queries]
+    wanted = {index: next(step) for index, step in enumerate(steps)}
+    while wanted:
+        started = time.perf_counter()
+        pixels: dict[tuple[int, Window, Size], Image.Image] = {}
+        requests = []
+        for index, views in wanted.items():
+            query = queries[index]
+            for view in views:
+                seen = sampler.family.seen_size(view.size or view.window.size)
+                key = (id(query.screenshot), view.window, seen)
+                if key not in pixels:
+                    pixels[key] = cut_view(query.screenshot, view.window, seen)
+                seed = seeds[index].getrandbits(31)
+                requests.append(
+                    Request(pixels[key], query.instruction, view.samples, view.temperature, seed, max_new_tokens)
+                )
+        replies = zip(requests, sampler.sample(requests), strict=True)
+        seconds_a_view = (time.perf_counter() - started) / len(requests)
+
+        asked, wanted = wanted, {}
+        for index, views in asked.items():
+            runs[index].seconds += seconds_a_view * len(views)
+            answers = []
+            for view in views:
+                request, completions = next(replies)
+                seen = request.view.size
+                answers.append([_read(completion, sampler.family, view.window, seen) for completion in completions])
+                runs[index].views.append(_record(view, seen, completions, answers[-1], seconds_a_view))
+            try:
+                wanted[index] = steps[index].send(answers)
+            except StopIteration as end:
+                runs[index].outcome = end.value
+    return runs
+
+
+def _read(completion: Completion, family: Family, window: Window, seen: Size) -> Answer:
+    reading = family.read(completion.text, seen)
+    point = reading.unit and window.to_screen(reading.unit)
+    return Answer(reading.status, point, reading.reasoning, completion.logprob)
+
+
+def _record(
+    view: View, seen: Size, completions: list[Completion], answers: list[Answer], seconds: float
+) -> dict[str, Any]:
+    return {
+        "window": list(view.window),
+        "seen_size": list(seen),
+        "temperature": view.temperature,
+        "seconds": seconds,
+        "distinct": len({completion.text for completion in completions}),
+        "answers": [
+            {
+                "text": completion.text,
+                "status": answer.status,
+                "point": answer.point and list(answer.point),
+                "logprob": completion.logprob,
+                "tokens": completion.tokens,
+            }
+            for completion, answer in zip(completions, answers, strict=True)
+        ],
+    }

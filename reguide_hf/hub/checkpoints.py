@@ -1,0 +1,73 @@
+"""Checkpoints in and out: models, adapters and the shipped mini."""
+
+import copy
+import json
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers.utils import cached_file, find_adapter_config_file
+
+from ..families import Family, infer_family
+from .settings import ADAPTER_FILE, CONFIG_KEY, from_settings, to_settings
+
+DEFAULT_MODEL = "Qwen/Qwen3-VL-2B-Instruct"
+HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")
+
+
+def mini_folder() -> Path:
+    """A wheel carries the adapter inside the package; a checkout keeps it beside its card."""
+    package = Path(__file__).parents[1]
+    return package / "mini" if (package / "mini").is_dir() else package.parent / "model_cards" / "reguide-mini"
+
+
+def load_checkpoint(name: str, **options: Any) -> tuple[Any, Any]:
+    """The model and processor of a Hub id or folder. An adapter is merged, and its settings move into the config."""
+    hub = {option: options[option] for option in HUB_OPTIONS if option in options}
+    trust = {"trust_remote_code": options.get("trust_remote_code", False)}
+    adapter_file = find_adapter_config_file(name, **hub)
+    if adapter_file is None:
+        model = AutoModelForImageTextToText.from_pretrained(name, **{**options, **trust})
+        return model, AutoProcessor.from_pretrained(name, **hub, **trust)
+
+    from peft import PeftModel  # slow to import, and only adapters need it
+
+    def adapters_own(file: str) -> str | None:
+        return cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub)
+
+    adapter = json.loads(Path(adapter_file).read_bytes())
+    base_options = {**options, "revision": adapter.get("revision")}
+    base, processor = load_checkpoint(adapter["base_model_name_or_path"], **base_options)
+    if adapters_own("processor_config.json") or adapters_own("preprocessor_config.json"):
+        processor = AutoProcessor.from_pretrained(name, **hub, **trust)
+    model = PeftModel.from_pretrained(base, name, **hub).merge_and_unload()
+    if settings_file := adapters_own(ADAPTER_FILE):
+        setattr(model.config, CONFIG_KEY, json.loads(Path(settings_file).read_bytes()))
+    return model, processor
+
+
+def family_of(model: Any) -> Family:
+    """The family saved with a model, or else the one that its name or architecture settles."""
+    if hasattr(model, "peft_config"):
+        raise ValueError(
+            "This model carries an adapter, whose grounding settings transformers does not load. "
+            "Use reguide_hf.load(ADAPTER), or pass family=."
+        )
+    if settings := getattr(model.config, CONFIG_KEY, None):
+        return from_settings(settings)
+    return infer_family(model.name_or_path, model.config.model_type)
+
+
+def save_checkpoint(model: Any, processor: Any, family: Family, folder: Path, **options: Any) -> None:
+    if (folder / "adapter_config.json").exists():
+        raise FileExistsError(
+            f"{folder} holds an adapter, which would be loaded in place of the model. Choose another."
+        )
+    if hasattr(model, "merge_and_unload"):
+        model = copy.deepcopy(model).merge_and_unload()  # the caller's adapter stays an adapter
+    elif hasattr(model, "peft_config"):
+        raise ValueError("To save merged weights, load the adapter with reguide_hf.load(ADAPTER).")
+    folder.mkdir(parents=True, exist_ok=True)
+    setattr(model.config, CONFIG_KEY, to_settings(family))
+    model.save_pretrained(folder, **options)
+    processor.save_pretrained(folder)

@@ -1,0 +1,39 @@
+"""The grounding settings stored with a checkpoint: its family, with its pixel budget and search settings.
+
+A full model keeps them in config.json, under `gui_grounding`, so they survive any save, revision or further training.
+An adapter has no config.json and keeps the same object in grounding.json. The family is stored whole, not by name,
+so a checkpoint keeps its prompt and frame whatever the package's table becomes.
+"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..families import Family
+
+FORMAT_VERSION = 1
+CONFIG_KEY = "gui_grounding"
+ADAPTER_FILE = "grounding.json"
+
+
+def to_settings(family: Family) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "family": asdict(family)}
+
+
+def from_settings(settings: dict[str, Any]) -> Family:
+    if settings.get("format_version") != FORMAT_VERSION:
+        raise ValueError(
+            f"The checkpoint's grounding settings have format version {settings.get('format_version')}, and this "
+            f"release reads version {FORMAT_VERSION}. Upgrade reguide_hf."
+        )
+    try:
+        return Family(**settings["family"])
+    except (KeyError, TypeError) as error:
+        raise ValueError(
+            f"The checkpoint's grounding settings cannot be read ({error}). Upgrade reguide_hf, or pass family=."
+        ) from error
+
+
+def save_adapter_settings(family: Family, folder: str | Path) -> None:
+    Path(folder, ADAPTER_FILE).write_text(json.dumps(to_settings(family), indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,49 @@
+"""`reguide_hf.load`: a ready pipeline from a name."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .hub.checkpoints import DEFAULT_MODEL, HUB_OPTIONS, load_checkpoint, mini_folder
+from .pipeline import ReGUIDEGroundingPipeline
+from .sampling.hardware import best_cpu_dtype
+
+
+def load(
+    model: str | os.PathLike[str] | None = None,
+    *,
+    device: int | str | torch.device | None = None,
+    device_map: Any = None,
+    dtype: str | torch.dtype | None = None,
+    model_kwargs: dict[str, Any] | None = None,
+    **options: Any,
+) -> ReGUIDEGroundingPipeline:
+    """Load `"mini"`, a Hub id or a folder, holding a model or an adapter. The default is Qwen3-VL-2B-Instruct.
+
+    Args:
+        dtype: By default the checkpoint's on an accelerator, and on a CPU the fastest that the processor supports.
+        model_kwargs: Passed to `from_pretrained`.
+        **options: `revision`, `token`, `cache_dir`, `local_files_only`, `trust_remote_code`, and the pipeline's own.
+    """
+    name = DEFAULT_MODEL if model is None else os.path.expanduser(model)
+    if device is not None and device_map is not None:
+        raise ValueError("Both device and device_map were given. Pass one of them.")
+    on_cpu = str(device_map if device is None else device) in {"cpu", "-1"} or not torch.accelerator.is_available()
+    loading = {"dtype": dtype or (best_cpu_dtype() if on_cpu else "auto"), "device_map": device_map}
+    loading |= {option: options.pop(option) for option in (*HUB_OPTIONS, "trust_remote_code") if option in options}
+    try:
+        source = str(mini_folder()) if model == "mini" else name
+        if not Path(source).is_dir() and (source.startswith((".", "/")) or source.count("/") > 1 or "\\" in source):
+            raise FileNotFoundError("there is no such folder")
+        weights, processor = load_checkpoint(source, **{**loading, **(model_kwargs or {})})
+    except OSError as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        remedy = "Check the name, the network and your Hub login"
+        if model != "mini":
+            remedy += ', or try the small model that ships with the package: --model mini, or load("mini")'
+        raise OSError(f"Could not load {name}: {cause}. {remedy}.") from error
+    if device_map is not None and not hasattr(weights, "hf_device_map"):
+        device = weights.device  # it all fitted on one device, and must stay there
+    return ReGUIDEGroundingPipeline(weights, processor, device=device, **options)

@@ -1,0 +1,119 @@
+"""Keys and values, held once a view. All of a view's samples are packed behind its head and told apart by masks."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import torch
+
+from .attention import as_bias, attend
+from .prompts import Head
+
+# Masked attention reads a whole number of these, since the CPU's matrix library compiles a kernel for each shape.
+KEY_BLOCK = 64
+
+
+class ViewMemory:
+    """Each layer's keys and values for one view: its head, then whatever has been fed since."""
+
+    def __init__(self, head: Head) -> None:
+        self.head_length = head.input_ids.shape[1]
+        self.next_position = head.next_position
+        self.position_axes = head.position_ids.shape[:-1]
+        self.length = 0
+        self._layers: dict[int, torch.Tensor] = {}  # (keys and values, heads, capacity, width)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(layer.nbytes for layer in self._layers.values())
+
+    def rewind(self) -> None:
+        """Forget everything after the head. Later tokens overwrite it, and masks hide it until then."""
+        self.length = self.head_length
+
+    def store(self, layer: int, start: int, key: torch.Tensor, value: torch.Tensor, reach: int) -> torch.Tensor:
+        """Write from slot `start` on, and return the first `reach` slots."""
+        held = self._layers.get(layer)
+        if held is None or held.shape[2] < reach:
+            # Room doubles for the samples' part only; the head can be ten thousand tokens.
+            capacity = reach + max(2 * KEY_BLOCK, reach - self.head_length)
+            grown = key.new_zeros(2, key.shape[0], capacity, key.shape[2])
+            if held is not None:
+                grown[:, :, :start] = held[:, :, :start]
+            held = self._layers[layer] = grown
+        torch.stack((key, value), out=held[:, :, start : start + key.shape[1]])
+        return held[:, :, :reach]
+
+
+@dataclass
+class Segment:
+    """One view's share of the tokens in a forward pass."""
+
+    memory: ViewMemory
+    tokens: slice
+    start: int
+    bias: torch.Tensor | None
+
+
+class Step:
+    """One forward pass over the tokens of several views, laid end to end in a single row."""
+
+    def __init__(self, dtype: torch.dtype, device: torch.device) -> None:
+        self.dtype, self.device = dtype, device
+        self.segments: list[Segment] = []
+        self.width = 0
+
+    def add_head(self, memory: ViewMemory) -> None:
+        self._add(memory, memory.head_length, None)
+
+    def add(self, memory: ViewMemory, visible: torch.Tensor) -> None:
+        """`visible` is (new tokens, slots after the head, the new ones included). Every token sees the head."""
+        unused = -(memory.head_length + visible.shape[1]) % KEY_BLOCK
+        bias = as_bias(torch.nn.functional.pad(visible, (0, unused)), self.dtype)
+        self._add(memory, len(visible), torch.nn.functional.pad(bias, (memory.head_length, 0)).to(self.device))
+
+    def _add(self, memory: ViewMemory, count: int, bias: torch.Tensor | None) -> None:
+        self.segments.append(Segment(memory, slice(self.width, self.width + count), memory.length, bias))
+        self.width += count
+        memory.length += count
+
+    def attend(
+        self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float
+    ) -> torch.Tensor:
+        """(heads, tokens, width) in, (tokens, heads, width) out."""
+        outputs = []
+        for part in self.segments:
+            bias = None if part.bias is None else part.bias.to(query.device)  # layers may sit on several devices
+            reach = part.memory.head_length if bias is None else bias.shape[1]
+            keys, values = part.memory.store(layer, part.start, key[:, part.tokens], value[:, part.tokens], reach)
+            outputs.append(attend(query[:, part.tokens], keys, values, scale, bias, causal=bias is None))
+        return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
+
+
+class ViewCache:
+    """The most recently used views, within a number of bytes."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
+        self._memories: OrderedDict[Hashable, ViewMemory] = OrderedDict()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(memory.nbytes for memory in self._memories.values())
+
+    def get(self, key: Hashable) -> ViewMemory | None:
+        return self._memories.get(key)
+
+    def put(self, key: Hashable, memory: ViewMemory) -> None:
+        self._memories[key] = memory
+        self._memories.move_to_end(key)
+
+    def trim(self, keep: Hashable = None) -> None:
+        """Drop the oldest views until the rest fit, sparing the one that is about to be used."""
+        total = self.nbytes
+        for key in list(self._memories):
+            if total > self.max_bytes and key != keep:
+                total -= self._memories.pop(key).nbytes
+
+    def clear(self) -> None:
+        self._memories.clear()

@@ -1,0 +1,88 @@
+"""A view and an instruction as a local model's inputs. Inference and training both come through here."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from PIL import Image
+
+from ..families import Family
+from ..screen import Size
+
+
+@dataclass(frozen=True)
+class Head:
+    """A prompt up to and including its image: what every instruction on a view has in common."""
+
+    input_ids: torch.Tensor
+    """(1, length)"""
+    position_ids: torch.Tensor
+    """(1, length), or (3, 1, length) for models that place image tokens in time, height and width."""
+    image_inputs: dict[str, torch.Tensor]
+
+    @property
+    def next_position(self) -> int:
+        return int(self.position_ids.max()) + 1
+
+
+class Prompter:
+    """Joins a family to a processor, so that the model sees the size that the prompt and the frame assume."""
+
+    def __init__(self, processor: Any, family: Family) -> None:
+        self.processor = copy.copy(processor)
+        images = self.processor.image_processor = copy.deepcopy(processor.image_processor)
+        self._on_patch_grid = hasattr(images, "merge_size") and hasattr(images, "temporal_patch_size")
+        self.family = replace(family, factor=images.patch_size * images.merge_size if self._on_patch_grid else 1)
+        # Set on the processor and not for each call, so that a saved checkpoint is served at the same size.
+        if self._on_patch_grid:
+            images.size["shortest_edge"] = min(family.min_pixels, family.max_pixels)
+            images.size["longest_edge"] = family.max_pixels
+        elif family.tile and hasattr(images, "do_image_splitting"):
+            images.do_image_splitting = False
+            images.size["longest_edge"] = family.tile
+        self.tokenizer = processor.tokenizer
+        added = self.tokenizer.get_added_vocab()
+        self._control_tokens = [token for token in added if len(token.strip()) > 1 and not token.isalnum()]
+
+    def text(self, instruction: str, seen: Size) -> str:
+        messages = self.family.messages(instruction, seen, self._control_tokens)
+        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+
+    def split(self, instruction: str, seen: Size) -> tuple[str, list[int]]:
+        """The head's text and the tail's tokens. The cut is at a control token, so it changes no token."""
+        before, image, after = self.text(instruction, seen).partition(self.processor.image_token)
+        return before + image, self.tokens(after)
+
+    def tokens(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def inputs(self, text: str, view: Image.Image) -> Any:
+        """The processor's output for a view that already has its seen size."""
+        options = {"do_resize": False} if self._on_patch_grid else {}
+        # A chat template writes the special tokens it wants, unless it leaves the first one to the tokenizer.
+        opened = bool(self.tokenizer.bos_token) and text.startswith(self.tokenizer.bos_token)
+        return self.processor(
+            text=[text], images=[[view]], return_tensors="pt", add_special_tokens=not opened, **options
+        )
+
+    def head(self, model: Any, text: str, view: Image.Image) -> Head:
+        inputs = dict(self.inputs(text, view))
+        input_ids, modalities = inputs.pop("input_ids"), inputs.pop("mm_token_type_ids", None)
+        del inputs["attention_mask"]
+        # Explicit positions, because the models otherwise reuse an offset left behind by the previous image.
+        if hasattr(model.model, "get_rope_index"):
+            positions, _ = model.model.get_rope_index(input_ids, modalities, image_grid_thw=inputs["image_grid_thw"])
+        else:
+            positions = torch.arange(input_ids.shape[1])[None]
+        return Head(input_ids, positions, inputs)
+
+
+def end_tokens(model: Any, tokenizer: Any) -> list[int]:
+    """The tokens that end a turn. The first is the one to train on."""
+    ends = model.generation_config.eos_token_id
+    ends = [tokenizer.eos_token_id] if ends is None else ends
+    return [ends] if isinstance(ends, int) else list(ends)

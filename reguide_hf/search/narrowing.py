@@ -1,0 +1,51 @@
+"""Iterative Narrowing (arXiv 2411.13591, Algorithm 1)."""
+
+from dataclasses import dataclass
+
+from ..screen import Size, Window
+from .base import Outcome, Search, Steps, View, check_number
+
+
+@dataclass(frozen=True)
+class Narrowing(Search):
+    """Answer, shrink the window around the answer, and repeat. The last answer is final.
+
+    As in the authors' code, a window slides to stay inside the one before it, and a square counts as landscape.
+
+    Attributes:
+        iterations: n, the number of answers.
+        shrink: Each side is divided by this.
+        portrait_shrink: A portrait screen's width is divided by this instead.
+        stretch: Show every view as a square of this side. The authors' code uses 999.
+    """
+
+    iterations: int = 3
+    shrink: float = 2.0
+    portrait_shrink: float = 1.2
+    stretch: int | None = None
+
+    def __post_init__(self) -> None:
+        check_number("iterations", self.iterations, 1, 64, whole=True)
+        check_number("shrink", self.shrink, 1)
+        check_number("portrait_shrink", self.portrait_shrink, 1)
+        if self.stretch is not None:
+            check_number("stretch", self.stretch, 1, 16_384, whole=True)
+
+    def run(self, screen: Window) -> Steps:
+        shrink_x = self.portrait_shrink if screen.size[0] < screen.size[1] else self.shrink
+        size = (self.stretch, self.stretch) if self.stretch else None
+        return narrow(screen, self.iterations, (shrink_x, self.shrink), size)
+
+
+def narrow(window: Window, iterations: int, shrink_xy: tuple[float, float], size: Size | None) -> Steps:
+    """A refusal on a closer look is final: the earlier point has been looked at and was not the target."""
+    outcome = Outcome("unreadable")
+    for _ in range(iterations):
+        ((answer,),) = yield [View(window, size)]
+        if answer.status == "unreadable" and outcome.point is not None:
+            break
+        outcome = Outcome.of(answer)
+        if answer.point is None:
+            break
+        window = window.around(answer.point, (window.size[0] / shrink_xy[0], window.size[1] / shrink_xy[1]))
+    return outcome

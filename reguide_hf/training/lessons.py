@@ -1,0 +1,137 @@
+"""Supervised examples: a random view of a screenshot, with many questions about it."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import datasets
+import torch
+from PIL import Image
+
+from ..families import Family
+from ..screen import Point, Window, centre_of, cut_view, load_image
+
+PHRASINGS = [
+    "the {name} {role}",
+    "{name} {role}",
+    "click {name}",
+    "Click on {name}",
+    'the "{name}" {role}',
+    "open {name}",
+]
+ROLES = ["button", "link", "tab", "menu"]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A view at the size the model sees, and (instruction, answer) pairs about it."""
+
+    view: Image.Image
+    questions: list[tuple[str, str]]
+
+
+@dataclass
+class LessonSettings:
+    """How views and questions are drawn.
+
+    Attributes:
+        crop_sides: The shortest and longest side of a crop, in CSS pixels where rows have `pixel_ratio`. With none,
+            every view is the whole screenshot.
+        whole_screen_share: The share of views that are the whole screenshot although crops are on.
+        questions: The most targets asked for in a view.
+        refusal_share: Questions about targets that are not in the view, for each one that is.
+        rephrased_share: The share of instructions put into a phrase ("the Save button") or into lower case. It
+            suits rows whose instructions are bare names, as captured ones are.
+    """
+
+    crop_sides: list[int] | None = None
+    whole_screen_share: float = 0.0
+    questions: int = 16
+    refusal_share: float = 0.4
+    rephrased_share: float = 0.0
+
+
+class Lessons(torch.utils.data.Dataset[Lesson]):
+    """`count` lessons. Each depends only on its index and the seed, so a resumed run sees the same ones."""
+
+    def __init__(self, rows: datasets.Dataset, family: Family, settings: LessonSettings, count: int, seed: int) -> None:
+        self.family, self.settings, self.count, self.seed = family, settings, count, seed
+        by_image: dict[Any, list[dict[str, Any]]] = defaultdict(list)
+        for row in rows.cast_column("image", datasets.Image(decode=False)).to_list():
+            image = row.pop("image")
+            by_image[image["bytes"] or image["path"]].append(row)
+        self.screens = [(image, rows) for image, rows in by_image.items() if any(row["box_xyxy"] for row in rows)]
+        if not self.screens:
+            raise ValueError("No row has a box_xyxy, so there is nothing to point at. Capture or label some targets.")
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> Lesson:
+        rng = random.Random(f"{self.seed} {index}")
+        image, rows = self.screens[index % len(self.screens)]
+        screenshot = load_image(image)
+        present = [row for row in rows if row["box_xyxy"]]
+        window = self._window(Window.whole(screenshot.size), rng.choice(present), rng)
+        seen = self.family.seen_size(window.size)
+
+        # A target that the window cuts is neither clearly there nor clearly gone, so it is not asked for.
+        inside = [row for row in present if window.holds(_aim(row))]
+        asked = rng.sample(inside, min(len(inside), self.settings.questions))
+        questions = []
+        for row in asked:
+            unit = window.to_unit(centre_of(_aim(row)))
+            answer = self.family.write(unit, seen, row.get("reasoning") or _quarter(unit))
+            questions.append((self._instruction(row, rng), answer))
+        if self.family.refusal:
+            gone = [row for row in rows if not row["box_xyxy"] or not window.touches(_aim(row))]
+            for row in _most_alike(gone, inside, math.ceil(len(asked) * self.settings.refusal_share), rng):
+                questions.append((self._instruction(row, rng), self.family.write(None, seen)))
+        return Lesson(cut_view(screenshot, window, seen), questions)
+
+    def _window(self, screen: Window, anchor: dict[str, Any], rng: random.Random) -> Window:
+        """A crop that holds `anchor`, anywhere in it."""
+        if not self.settings.crop_sides or rng.random() < self.settings.whole_screen_share:
+            return screen
+        shortest, longest = map(math.log, self.settings.crop_sides)
+        side = math.exp(rng.triangular(shortest, longest)) * (anchor.get("pixel_ratio") or 1)
+        stretch = math.exp(rng.uniform(-0.3, 0.3)) if rng.random() < 0.15 else 1
+        x1, y1, x2, y2 = _aim(anchor)
+        width, height = max(side * stretch, x2 - x1 + 8), max(side / stretch, y2 - y1 + 8)
+        x = rng.uniform(x2 + 4 - width / 2, x1 - 4 + width / 2)
+        y = rng.uniform(y2 + 4 - height / 2, y1 - 4 + height / 2)
+        return screen.around((x, y), (width, height))
+
+    def _instruction(self, row: dict[str, Any], rng: random.Random) -> str:
+        name = str(row["instruction"])
+        if rng.random() >= self.settings.rephrased_share:
+            return name
+        # People call links buttons, and a refusal must not be guessable from the role, so it is often a random one.
+        role = row["role"] if row.get("role") and rng.random() < 0.5 else rng.choice([*ROLES, "field"])
+        return rng.choice([*PHRASINGS, "{name}"]).format(name=name.lower() if rng.random() < 0.4 else name, role=role)
+
+
+def _aim(row: dict[str, Any]) -> Sequence[float]:
+    """A control's text where the row gives it: the middle of a wide, borderless box cannot be seen."""
+    box: Sequence[float] = row.get("text_xyxy") or row["box_xyxy"]
+    return box
+
+
+def _quarter(unit: Point) -> str:
+    """A short thought for rows that bring none: a coarse first step towards the coordinates."""
+    return f"{'top' if unit[1] < 0.5 else 'bottom'} {'left' if unit[0] < 0.5 else 'right'}"
+
+
+def _most_alike(
+    gone: list[dict[str, Any]], inside: list[dict[str, Any]], count: int, rng: random.Random
+) -> list[dict[str, Any]]:
+    """Draw targets to refuse, favouring those that share a word with one in view."""
+    words = {word for row in inside for word in row["instruction"].lower().split()}
+
+    def rank(row: dict[str, Any]) -> float:
+        return rng.random() / (3 if words.intersection(row["instruction"].lower().split()) else 1)
+
+    return sorted(gone, key=rank)[:count]
