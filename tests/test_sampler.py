@@ -29,16 +29,21 @@ def stock_inputs(sampler, request):
     return sampler.prompter.processor(text=[text], images=[[request.view]], return_tensors="pt")
 
 
+def pixels(sampler, *requests):
+    return sum(stock_inputs(sampler, request)["pixel_values"].numel() for request in requests)
+
+
 def texts(replies):
     return [[completion.text for completion in reply] for reply in replies]
 
 
 def watch_passes(sampler):
-    """Counts vision encodes, and lists the number of tokens in each pass through the text model."""
+    """Lists the pixel values in each pass through the vision tower, and the tokens in each through the text model."""
     encodes, passes = [], []
     inner = sampler.model.model
     tower = inner.visual if hasattr(inner, "visual") else inner.vision_model
-    tower.register_forward_hook(lambda *_: encodes.append(1))
+    patches = next(module for module in tower.modules() if isinstance(module, torch.nn.Conv2d | torch.nn.Conv3d))
+    patches.register_forward_pre_hook(lambda _, args: encodes.append(args[0].numel()))
     first_layer = sampler.model.get_decoder().layers[0]
     first_layer.register_forward_pre_hook(lambda _, args: passes.append(args[0].shape[:2].numel()))
     return encodes, passes
@@ -92,7 +97,7 @@ def test_one_encode_and_one_prefill_a_view(model_type, noise):
     head_text, _ = sampler.prompter.split("Save", requests[0].view.size)
     head = sampler.prompter.head(sampler.model, head_text, requests[0].view).input_ids.numel()
     prompts = sum(stock_inputs(sampler, request)["input_ids"].numel() for request in requests)
-    assert len(encodes) == 1
+    assert sum(encodes) == pixels(sampler, requests[0])
     assert passes[:2] == [head, prompts - 2 * head]
     assert len(passes) == 7
     assert max(passes[2:]) <= 32
@@ -164,10 +169,10 @@ def test_the_cache_never_answers_about_another_image(model_type, noise):
     a, b, c = (ask(cached, image) for image in (noise(), noise(seed=1), noise(90, 200)))
     for request in (a, b, c, a):
         assert cached.sample([request]) == uncached.sample([request])
-    assert len(encodes) == 3
+    assert sum(encodes) == pixels(cached, a, b, c)
     a.view.paste("red", (0, 0, 50, 50))
     assert cached.sample([a]) == uncached.sample([a])
-    assert len(encodes) == 4
+    assert sum(encodes) == pixels(cached, a, b, c, a)
 
 
 def test_the_cache_stays_within_its_size(noise):
@@ -185,7 +190,7 @@ def test_batching_does_not_change_a_requests_samples(noise, monkeypatch):
     monkeypatch.setattr(engine, "WAVE_SAMPLES", 8)
     encodes, _ = watch_passes(sampler)
     assert texts(sampler.sample(requests)) == alone
-    assert len(encodes) == 2
+    assert sum(encodes) == pixels(sampler, *requests[:2])
 
 
 @pytest.mark.parametrize("model_type", ["qwen2_5_vl", "idefics3"])

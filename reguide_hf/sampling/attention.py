@@ -16,6 +16,8 @@ BLOCK_SCORES = 2**20
 
 def use_attention(model: Any) -> None:
     """Switch the text model over, and the vision tower unless its owner chose something other than SDPA."""
+    if model.config.get_text_config()._attn_implementation == NAME:
+        return
     parts = ["text_config", *["vision_config"] * (model.config.vision_config._attn_implementation == "sdpa")]
     model.set_attn_implementation(dict.fromkeys(parts, NAME))
 

@@ -21,11 +21,11 @@ class ViewMemory:
         self.next_position = head.next_position
         self.position_axes = head.position_ids.shape[:-1]
         self.length = 0
-        self._layers: dict[int, torch.Tensor] = {}  # (keys and values, heads, capacity, width)
+        self.layers: dict[int, torch.Tensor] = {}  # (keys and values, heads, capacity, width)
 
     @property
     def nbytes(self) -> int:
-        return sum(layer.nbytes for layer in self._layers.values())
+        return sum(layer.nbytes for layer in self.layers.values())
 
     def rewind(self) -> None:
         """Forget everything after the head. Later tokens overwrite it, and masks hide it until then."""
@@ -33,14 +33,14 @@ class ViewMemory:
 
     def store(self, layer: int, start: int, key: torch.Tensor, value: torch.Tensor, reach: int) -> torch.Tensor:
         """Write from slot `start` on, and return the first `reach` slots."""
-        held = self._layers.get(layer)
+        held = self.layers.get(layer)
         if held is None or held.shape[2] < reach:
             # Room doubles for the samples' part only; the head can be ten thousand tokens.
             capacity = reach + max(2 * KEY_BLOCK, reach - self.head_length)
             grown = key.new_zeros(2, key.shape[0], capacity, key.shape[2])
             if held is not None:
                 grown[:, :, :start] = held[:, :, :start]
-            held = self._layers[layer] = grown
+            held = self.layers[layer] = grown
         torch.stack((key, value), out=held[:, :, start : start + key.shape[1]])
         return held[:, :, :reach]
 
@@ -95,25 +95,25 @@ class ViewCache:
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
-        self._memories: OrderedDict[Hashable, ViewMemory] = OrderedDict()
+        self.views: OrderedDict[Hashable, ViewMemory] = OrderedDict()
 
     @property
     def nbytes(self) -> int:
-        return sum(memory.nbytes for memory in self._memories.values())
+        return sum(memory.nbytes for memory in self.views.values())
 
-    def get(self, key: Hashable) -> ViewMemory | None:
-        return self._memories.get(key)
+    def use(self, key: Hashable) -> ViewMemory:
+        self.views.move_to_end(key)
+        return self.views[key]
 
     def put(self, key: Hashable, memory: ViewMemory) -> None:
-        self._memories[key] = memory
-        self._memories.move_to_end(key)
+        self.views[key] = memory
 
     def trim(self, keep: Hashable = None) -> None:
         """Drop the oldest views until the rest fit, sparing the one that is about to be used."""
         total = self.nbytes
-        for key in list(self._memories):
+        for key in list(self.views):
             if total > self.max_bytes and key != keep:
-                total -= self._memories.pop(key).nbytes
+                total -= self.views.pop(key).nbytes
 
     def clear(self) -> None:
-        self._memories.clear()
+        self.views.clear()

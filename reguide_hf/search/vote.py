@@ -25,7 +25,8 @@ def vote(answers: Sequence[Answer], sigma_xy: Point, method: Method = "kde") -> 
         return Outcome.of(refusing[0] if refusing else answers[0])
     points, sigma = np.array([answer.point for answer in pointing], dtype=float), np.array(sigma_xy)
     if method == "kde":
-        winner = _density_peak(points / sigma) * sigma
+        # Measured from a sample, so that equal samples give exactly that point.
+        winner = points[0] + _density_peak((points - points[0]) / sigma) * sigma
     elif method == "densest":
         winner = points[_kernel(points / sigma, points / sigma).sum(axis=1).argmax()]
     elif method == "medoid":

@@ -3,8 +3,8 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import datasets
@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from ..families import Family
-from ..screen import Point, Window, centre_of, cut_view, load_image
+from ..screen import Point, Size, Window, centre_of, cut_view, load_image
 
 PHRASINGS = [
     "the {name} {role}",
@@ -25,12 +25,25 @@ PHRASINGS = [
 ROLES = ["button", "link", "tab", "menu"]
 
 
+# Equally likely offsets from a target's centre, in standard deviations.
+OFFSETS = [NormalDist().inv_cdf((step + 0.5) / 15) for step in range(15)]
+
+
+@dataclass(frozen=True)
+class Question:
+    """`variants` holds answers as good as `answer`: one list in which x varies, and one in which y does."""
+
+    instruction: str
+    answer: str
+    variants: tuple[list[str], ...] = ()
+
+
 @dataclass(frozen=True)
 class Lesson:
-    """A view at the size the model sees, and (instruction, answer) pairs about it."""
+    """A view at the size the model sees, and questions about it."""
 
     view: Image.Image
-    questions: list[tuple[str, str]]
+    questions: list[Question]
 
 
 @dataclass
@@ -45,6 +58,8 @@ class LessonSettings:
         refusal_share: Questions about targets that are not in the view, for each one that is.
         rephrased_share: The share of instructions put into a phrase ("the Save button") or into lower case. It
             suits rows whose instructions are bare names, as captured ones are.
+        spread: The label is a bell curve over the target, with this share of its sides as standard deviation. A digit
+            that is nearly right then counts as nearly right. With 0 the label is the exact centre.
     """
 
     crop_sides: list[int] | None = None
@@ -52,6 +67,7 @@ class LessonSettings:
     questions: int = 16
     refusal_share: float = 0.4
     rephrased_share: float = 0.0
+    spread: float = 0.0
 
 
 class Lessons(torch.utils.data.Dataset[Lesson]):
@@ -71,26 +87,38 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         return self.count
 
     def __getitem__(self, index: int) -> Lesson:
-        rng = random.Random(f"{self.seed} {index}")
+        rng = random.Random(f"{self.seed} {range(self.count)[index]}")
         image, rows = self.screens[index % len(self.screens)]
         screenshot = load_image(image)
+        screen = Window.whole(screenshot.size)
+        rows = [_with_aim(row, screen) for row in rows]
         present = [row for row in rows if row["box_xyxy"]]
-        window = self._window(Window.whole(screenshot.size), rng.choice(present), rng)
+        window = self._window(screen, rng.choice(present), rng)
         seen = self.family.seen_size(window.size)
 
         # A target that the window cuts is neither clearly there nor clearly gone, so it is not asked for.
-        inside = [row for row in present if window.holds(_aim(row))]
+        inside = [row for row in present if window.holds(row["aim"])]
         asked = rng.sample(inside, min(len(inside), self.settings.questions))
-        questions = []
-        for row in asked:
-            unit = window.to_unit(centre_of(_aim(row)))
-            answer = self.family.write(unit, seen, row.get("reasoning") or _quarter(unit))
-            questions.append((self._instruction(row, rng), answer))
+        questions = [self._pointing(row, window, seen, rng) for row in asked]
         if self.family.refusal:
-            gone = [row for row in rows if not row["box_xyxy"] or not window.touches(_aim(row))]
+            gone = [row for row in rows if not row["box_xyxy"] or not window.touches(row["aim"])]
             for row in _most_alike(gone, inside, math.ceil(len(asked) * self.settings.refusal_share), rng):
-                questions.append((self._instruction(row, rng), self.family.write(None, seen)))
+                questions.append(Question(self._instruction(row, rng), self.family.write(None, seen)))
         return Lesson(cut_view(screenshot, window, seen), questions)
+
+    def _pointing(self, row: dict[str, Any], window: Window, seen: Size, rng: random.Random) -> Question:
+        def answer(point: Point) -> str:
+            unit = window.to_unit(point)
+            return self.family.write(unit, seen, row.get("reasoning") or _quarter(unit))
+
+        x1, y1, x2, y2 = box = row["aim"]
+        instruction, (x, y), spread = self._instruction(row, rng), centre_of(box), self.settings.spread
+        if not spread:
+            return Question(instruction, answer((x, y)))
+        xs = [min(max(x + offset * spread * (x2 - x1), x1), x2) for offset in OFFSETS]
+        ys = [min(max(y + offset * spread * (y2 - y1), y1), y2) for offset in OFFSETS]
+        x, y = rng.choice(xs), rng.choice(ys)
+        return Question(instruction, answer((x, y)), ([answer((n, y)) for n in xs], [answer((x, n)) for n in ys]))
 
     def _window(self, screen: Window, anchor: dict[str, Any], rng: random.Random) -> Window:
         """A crop that holds `anchor`, anywhere in it."""
@@ -99,7 +127,7 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         shortest, longest = map(math.log, self.settings.crop_sides)
         side = math.exp(rng.triangular(shortest, longest)) * (anchor.get("pixel_ratio") or 1)
         stretch = math.exp(rng.uniform(-0.3, 0.3)) if rng.random() < 0.15 else 1
-        x1, y1, x2, y2 = _aim(anchor)
+        x1, y1, x2, y2 = anchor["aim"]
         width, height = max(side * stretch, x2 - x1 + 8), max(side / stretch, y2 - y1 + 8)
         x = rng.uniform(x2 + 4 - width / 2, x1 - 4 + width / 2)
         y = rng.uniform(y2 + 4 - height / 2, y1 - 4 + height / 2)
@@ -114,10 +142,16 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         return rng.choice([*PHRASINGS, "{name}"]).format(name=name.lower() if rng.random() < 0.4 else name, role=role)
 
 
-def _aim(row: dict[str, Any]) -> Sequence[float]:
-    """A control's text where the row gives it: the middle of a wide, borderless box cannot be seen."""
-    box: Sequence[float] = row.get("text_xyxy") or row["box_xyxy"]
-    return box
+def _with_aim(row: dict[str, Any], screen: Window) -> dict[str, Any]:
+    """Aim at a control's text where the row gives it, since the middle of a wide, borderless box cannot be seen."""
+    if not row["box_xyxy"]:
+        return {**row, "aim": None}
+    x1, y1, x2, y2 = box = row.get("text_xyxy") or row["box_xyxy"]
+    if not screen.touches(box):
+        raise ValueError(
+            f"The box {box} of {row['instruction']!r} is outside its {screen.size} image. Correct the row."
+        )
+    return {**row, "aim": (max(x1, 0), max(y1, 0), min(x2, screen.right), min(y2, screen.bottom))}
 
 
 def _quarter(unit: Point) -> str:

@@ -6,15 +6,17 @@ import torch
 
 from ..sampling.attention import as_bias
 from ..sampling.prompts import Prompter, end_tokens
-from .lessons import Lesson
+from .lessons import OFFSETS, Lesson, Question
 
 ROW_MULTIPLE = 32
+NO_LABEL = -100
 
 
 class PackedLessonCollator:
     """Packs one lesson as the shared head and then each question, which sees the head and itself only.
 
-    The answer's tokens and the end of the turn carry loss; `logits_to_keep` lists the positions that predict them.
+    The answer's tokens and the end of the turn carry loss; `logits_to_keep` lists the positions that predict them,
+    and `labels` has a row of equally good tokens for each.
     With a `tower`, the frozen vision tower runs here, in the data loader's worker, beside the training step.
     """
 
@@ -24,20 +26,22 @@ class PackedLessonCollator:
 
     def __call__(self, lessons: list[Lesson]) -> dict[str, torch.Tensor]:
         (lesson,) = lessons
-        prompts = [self.prompter.split(instruction, lesson.view.size) for instruction, _ in lesson.questions]
+        prompts = [self.prompter.split(question.instruction, lesson.view.size) for question in lesson.questions]
+        if len({head_text for head_text, _ in prompts}) > 1:
+            raise ValueError("This family puts the instruction before the image. Train with one that puts it after.")
         head = self.prompter.head(self.model, prompts[0][0], lesson.view)
         tokens: list[int] = head.input_ids[0].tolist()
         owners = [0] * len(tokens)
         offsets: list[int] = []
         predicting: list[int] = []
-        labels: list[int] = []
-        for owner, ((_, tail), (_, answer)) in enumerate(zip(prompts, lesson.questions, strict=True), 1):
-            answer_tokens = self.prompter.tokens(answer)
+        labels: list[list[int]] = []
+        for owner, ((_, tail), question) in enumerate(zip(prompts, lesson.questions, strict=True), 1):
+            answer_tokens = self.prompter.tokens(question.answer)
             tokens += tail + answer_tokens
             owners += [owner] * (len(tail) + len(answer_tokens))
             offsets += range(len(tail) + len(answer_tokens))
             predicting += range(len(tokens) - len(answer_tokens) - 1, len(tokens))
-            labels += [*answer_tokens, self.end_of_turn]
+            labels += self._labels(question)
 
         # Few distinct lengths, since the CPU's matrix library compiles a kernel for each.
         padding = -len(tokens) % ROW_MULTIPLE
@@ -51,9 +55,21 @@ class PackedLessonCollator:
             "position_ids": torch.cat([head.position_ids, positions], dim=-1),
             "attention_mask": as_bias(visible, self.model.dtype)[None, None],
             "logits_to_keep": torch.tensor(predicting),
-            "labels": torch.tensor(labels),
+            "labels": torch.tensor([row + [NO_LABEL] * (len(OFFSETS) - len(row)) for row in labels]),
             **self._image_inputs(head.image_inputs),
         }
+
+    def _labels(self, question: Question) -> list[list[int]]:
+        """For each token of the answer, what the variants that agree with it so far have in its place."""
+        texts = {question.answer}.union(*question.variants)
+        tokens = {text: [*self.prompter.tokens(text), self.end_of_turn] for text in texts}
+        groups = [[tokens[text] for text in group] for group in question.variants or ([question.answer],)]
+        labels = []
+        for place, token in enumerate(tokens[question.answer]):
+            # A token belongs to x or to y, so at most one group disagrees about it.
+            labels.append(max(([variant[place] for variant in group] for group in groups), key=lambda g: len(set(g))))
+            groups = [[variant for variant in group if variant[place] == token] for group in groups]
+        return labels
 
     @torch.no_grad()
     def _image_inputs(self, inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -5,18 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import AutoModelForImageTextToText, AutoProcessor, Trainer, TrainingArguments, set_seed
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.rows import load_rows
 from ..families import get_family
+from ..hub.checkpoints import mini_folder
 from ..hub.settings import save_adapter_settings
 from ..sampling.attention import use_attention
+from ..sampling.engine import ARCHITECTURES, SharedPrefixSampler
 from ..sampling.prompts import Prompter
 from .lessons import Lessons, LessonSettings
-from .packing import PackedLessonCollator
+from .packing import NO_LABEL, PackedLessonCollator
 
 
 @dataclass
@@ -24,6 +26,7 @@ class SupervisedConfig(TrainingArguments):
     """transformers' training arguments, and what to train on. One step's batch is its gradient accumulation."""
 
     model_name_or_path: str = field(default="", metadata={"help": "The base model: a Hub id or a folder."})
+    adapter: str | None = field(default=None, metadata={"help": "An adapter to continue: mini, a Hub id or a folder."})
     dataset_name: str = field(default="", metadata={"help": "The row file."})
     family: str = field(default="mini", metadata={"help": "The prompt, frame and answer format to teach."})
     lora: dict[str, Any] = field(default_factory=dict, metadata={"help": "peft.LoraConfig's fields; recipe only."})
@@ -32,6 +35,16 @@ class SupervisedConfig(TrainingArguments):
     compile_layers: bool = field(default=False, metadata={"help": "torch.compile the text layers (needs a compiler)."})
     per_device_train_batch_size: int = 1
     remove_unused_columns: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("model_name_or_path", "dataset_name"):
+            if not getattr(self, name):
+                raise ValueError(f"{name} is not set. Add it to the recipe, or pass --{name}.")
+        if self.max_steps < 1:
+            raise ValueError("Views are drawn without end, so there are no epochs. Set max_steps.")
+        if self.per_device_train_batch_size != 1:
+            raise ValueError("A row already packs many questions. For a larger batch, set gradient_accumulation_steps.")
+        super().__post_init__()
 
 
 class PackedTrainer(Trainer):
@@ -44,48 +57,73 @@ class PackedTrainer(Trainer):
                 features = self.model.get_base_model().model.connector(inputs.pop("tower_output"))
                 inputs["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(pooler_output=list(features))}
         logits = model(**inputs, use_cache=False).logits[0]
-        return torch.nn.functional.cross_entropy(logits.float(), labels)
+        given = labels != NO_LABEL
+        logprobs = logits.float().log_softmax(-1).gather(1, labels.clamp(min=0))
+        loss: torch.Tensor = -((logprobs * given).sum(1) / given.sum(1)).mean()
+        return loss
 
 
 def train_supervised(config: SupervisedConfig) -> Path:
     """Train, continuing from the newest checkpoint in `output_dir`, and return the adapter's folder."""
     set_seed(config.seed)
-    on_cpu = config.device.type == "cpu"
-    dtype = torch.bfloat16 if config.bf16 else torch.float32
-    base = AutoModelForImageTextToText.from_pretrained(config.model_name_or_path, dtype=dtype)
-    use_attention(base)
+    rows = load_rows(config.dataset_name)
+    model = _adapted_model(config)
+    base = model.get_base_model()
     prompter = Prompter(AutoProcessor.from_pretrained(config.model_name_or_path), get_family(config.family))
     count = config.max_steps * config.gradient_accumulation_steps * config.world_size
-    lessons = Lessons(
-        load_rows(config.dataset_name), prompter.family, LessonSettings(**config.lessons), count, config.seed
-    )
-    model = get_peft_model(base, LoraConfig(**config.lora))
-    if config.compile_layers:
-        for layer in base.get_decoder().layers:
-            layer.compile()
-
-    tower = None
-    if on_cpu and config.dataloader_num_workers and hasattr(base.model, "connector"):
-        tower = base.model.vision_model
-        torch.set_num_threads(max(1, torch.get_num_threads() - config.dataloader_num_workers))
-    optimizer = None
-    if config.muon:
-        weights = [weight for weight in model.parameters() if weight.requires_grad]
-        optimizer = torch.optim.Muon(
-            weights, config.learning_rate, weight_decay=config.weight_decay, adjust_lr_fn="match_rms_adamw"
-        )
+    tower = _tower_for_workers(base, config)
     trainer = PackedTrainer(
         model,
         config,
         data_collator=PackedLessonCollator(base, prompter, tower),
-        train_dataset=lessons,
-        optimizers=(optimizer, None),
+        train_dataset=Lessons(rows, prompter.family, LessonSettings(**config.lessons), count, config.seed),
+        optimizers=(_muon(model, config) if config.muon else None, None),
     )
     trainer.model_accepts_loss_kwargs = False  # so that the trainer averages over accumulated views
-    output = Path(config.output_dir)
-    trainer.train(resume_from_checkpoint=get_last_checkpoint(output) if output.is_dir() else None)
-    folder = output / "adapter"
+
+    output, threads = Path(config.output_dir), torch.get_num_threads()
+    if tower is not None:  # each worker needs a core
+        torch.set_num_threads(max(1, threads - config.dataloader_num_workers))
+    try:
+        trainer.train(resume_from_checkpoint=get_last_checkpoint(output) if output.is_dir() else None)
+    finally:
+        torch.set_num_threads(threads)
     if trainer.is_world_process_zero():
-        model.to(torch.bfloat16).save_pretrained(folder)
-        save_adapter_settings(prompter.family, folder)
-    return folder
+        model.to(torch.bfloat16).save_pretrained(output / "adapter")
+        save_adapter_settings(prompter.family, output / "adapter")
+    return output / "adapter"
+
+
+def _adapted_model(config: SupervisedConfig) -> Any:
+    dtype = torch.bfloat16 if config.bf16 else torch.float32
+    base = AutoModelForImageTextToText.from_pretrained(config.model_name_or_path, dtype=dtype)
+    if not SharedPrefixSampler.supports(base):  # another architecture may let packed questions see each other
+        raise ValueError(
+            f"A {base.config.model_type} model cannot be trained here. Use {', '.join(sorted(ARCHITECTURES))}."
+        )
+    use_attention(base)
+    if config.adapter:
+        model = PeftModel.from_pretrained(
+            base, mini_folder() if config.adapter == "mini" else config.adapter, is_trainable=True
+        )
+    else:
+        model = get_peft_model(base, LoraConfig(**config.lora))
+    if config.compile_layers:
+        for layer in base.get_decoder().layers:
+            layer.compile()
+    return model
+
+
+def _tower_for_workers(base: Any, config: SupervisedConfig) -> Any:
+    """SmolVLM's vision tower, if it is frozen and CPU workers can run it."""
+    if config.device.type != "cpu" or not config.dataloader_num_workers or not hasattr(base.model, "connector"):
+        return None
+    tower = base.model.vision_model
+    return None if any(weight.requires_grad for weight in tower.parameters()) else tower
+
+
+def _muon(model: Any, config: SupervisedConfig) -> torch.optim.Optimizer:
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    return torch.optim.Muon(
+        weights, config.learning_rate, weight_decay=config.weight_decay, adjust_lr_fn="match_rms_adamw"
+    )

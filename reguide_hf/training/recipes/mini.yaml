@@ -1,31 +1,26 @@
-# ReGUIDE-Mini. `make mini` generates the rows and runs this.
+# ReGUIDE-Mini, continued from mini-warmup with closer crops and soft labels. `make mini` runs both.
 model_name_or_path: HuggingFaceTB/SmolVLM-256M-Instruct
+adapter: runs/mini/warmup/adapter
 dataset_name: runs/mini/screens/rows.jsonl
 output_dir: runs/mini/training
 family: mini
-seed: 0
-
-lora:
-  r: 32
-  lora_alpha: 32
-  target_modules: '.*text_model.*\.(q|k|v|o|down)_proj|.*modality_projection\.proj'
-  rank_pattern: {modality_projection.proj: 64}
-  alpha_pattern: {modality_projection.proj: 64}
+seed: 1
 
 lessons:
-  crop_sides: [330, 860]
+  crop_sides: [210, 860]
   whole_screen_share: 0.02
   questions: 16
   refusal_share: 0.4
   rephrased_share: 0.15
+  spread: 0.15
 
-max_steps: 2400
+max_steps: 2100
 gradient_accumulation_steps: 2
 muon: true
 learning_rate: 1.0e-3
 lr_scheduler_type: warmup_stable_decay
-lr_scheduler_kwargs: {num_decay_steps: 1200, decay_type: linear}
-warmup_steps: 20
+lr_scheduler_kwargs: {num_decay_steps: 1500, decay_type: linear}
+warmup_steps: 10
 weight_decay: 0.01
 
 bf16: true

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test check mini gpu
+
+demo: .venv/installed
+	$(BIN)/reguide locate examples/settings.png "the Save changes button" --model mini --draw demo.png
+	@echo "The point is drawn in demo.png"
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Trains ReGUIDE-Mini from nothing, into runs/mini/training/adapter. A rerun continues where it stopped.
+mini: .venv/installed-dev
+	$(BIN)/reguide data synthesize --out runs/mini/pages --pages 1200
+	$(BIN)/reguide data capture runs/mini/pages --out runs/mini/screens --viewports-per-page 1 --absent 12
+	$(BIN)/reguide train sft --config mini-warmup
+	$(BIN)/reguide train sft --config mini
+
+gpu: .venv/installed-dev
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'No CUDA device was found.'"
+	$(BIN)/pytest tests/test_fast_paths.py
+	$(BIN)/python -m benchmarks.speed --cuda-graphs
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e ".[dev]"
+	touch $@ .venv/installed

@@ -1,0 +1,35 @@
+"""What is timed, and the clock."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from reguide_hf.screen import load_image
+
+INSTRUCTION = "the Save changes button"
+SEARCH = {"samples": 16, "tokens": 64}
+GREEDY = {"samples": 1, "tokens": 32}
+
+
+def screenshot(size: tuple[int, int] = (1920, 1080)) -> Image.Image:
+    return load_image(Path(__file__).parents[1] / "examples" / "settings.png").resize(size)
+
+
+def search_views() -> list[Image.Image]:
+    """The two views of ReGUIDE's search."""
+    return [screenshot(), screenshot().crop((540, 120, 1380, 960))]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = _now()
+    work()
+    return _now() - started
+
+
+def _now() -> float:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()

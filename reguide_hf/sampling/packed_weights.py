@@ -1,0 +1,56 @@
+"""A twin of a model for bfloat16 inference on x86, with its linear layers laid out as the processor reads them.
+
+torch otherwise rearranges every weight on every call, which is most of the cost of a decoding step.
+"""
+
+import copy
+from typing import Any
+
+import torch
+from transformers.activations import GELUTanh, SiLUActivation
+
+from . import hardware
+
+# In these MLPs the named activation follows the named projection directly, so the product's kernel can apply it.
+ACTIVATED = [("fc1", "activation_fn"), ("linear_fc1", "act_fn"), ("gate_proj", "act_fn")]
+KERNEL_ACTIVATIONS = {GELUTanh: ("gelu", "tanh"), SiLUActivation: ("swish", "")}
+
+
+class PackedLinear(torch.nn.Module):
+    """A linear layer on oneDNN's blocked layout, through the operators that torch.compile uses for frozen weights."""
+
+    def __init__(self, linear: torch.nn.Linear, activation: tuple[str, str] = ("none", "")) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 64)
+        self.offsets = None if linear.bias is None else linear.bias.detach()
+        self.activation, self.variant = activation
+
+    def forward(self, inputs: torch.Tensor) -> Any:
+        product = torch.ops.mkldnn._linear_pointwise.default
+        return product(inputs, self.packed, self.offsets, self.activation, [], self.variant)
+
+
+def can_pack(model: Any) -> bool:
+    """Offloading hooks and live adapters hold on to the original layers, so those models run as they are."""
+    plain = not hasattr(model, "hf_device_map") and not hasattr(model, "peft_config")
+    return plain and hardware.HAS_X86_BF16 and model.device.type == "cpu" and model.dtype == torch.bfloat16
+
+
+def packed_twin(module: torch.nn.Module) -> Any:
+    """Shares everything with `module` but its linear layers. `module` is untouched: it can be saved or trained."""
+    if type(module) is torch.nn.Linear:
+        return PackedLinear(module)
+    children: dict[str, Any] = dict(module.named_children())
+    fused: dict[str, Any] = {}
+    for projection, activation in ACTIVATED:
+        kernel = KERNEL_ACTIVATIONS.get(type(children.get(activation)))
+        if kernel and type(children.get(projection)) is torch.nn.Linear:
+            fused = {projection: PackedLinear(children[projection], kernel), activation: torch.nn.Identity()}
+    twin = copy.copy(module)
+    twin._modules = {name: fused.get(name) or packed_twin(child) for name, child in children.items()}
+    return twin
+
+
+def weights_version(model: torch.nn.Module) -> list[tuple[int, int]]:
+    """Changes when a weight is replaced, moved, loaded or updated by an optimiser."""
+    return [(weight.data_ptr(), 0 if weight.is_inference() else weight._version) for weight in model.parameters()]

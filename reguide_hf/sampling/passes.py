@@ -1,0 +1,59 @@
+"""The passes through a transformers model: encode views, prefill their heads, and feed later tokens."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers.modeling_outputs import BaseModelOutputWithPooling
+
+from .kv import Step, ViewMemory
+from .prompts import Head
+
+
+def encode(model: Any, heads: Sequence[Head]) -> Any:
+    """The image features of all the heads, in order."""
+
+    def features(inputs: dict[str, torch.Tensor]) -> Any:
+        on_device = {name: tensor.to(model.device) for name, tensor in inputs.items()}
+        return model.model.get_image_features(**on_device, return_dict=True)
+
+    names = heads[0].image_inputs.keys()
+    if "image_grid_thw" in names:
+        return features({name: torch.cat([head.image_inputs[name] for head in heads]) for name in names})
+    tiles = {name: torch.cat([head.image_inputs[name] for head in heads], dim=1) for name in names}
+    count = tiles["pixel_values"].shape[1]
+    # One tile's activations fit a CPU's cache; an accelerator wants many at once.
+    together = 1 if model.device.type == "cpu" else count
+    parts = [{name: tiles[name][:, at : at + together] for name in names} for at in range(0, count, together)]
+    return BaseModelOutputWithPooling(pooler_output=[features(part).pooler_output[0] for part in parts])
+
+
+def prefill(model: Any, heads: Sequence[Head], features: Any) -> list[ViewMemory]:
+    memories, step = [ViewMemory(head) for head in heads], Step(model.dtype, model.device)
+    for memory in memories:
+        step.add_head(memory)
+    tokens = torch.cat([head.input_ids for head in heads], dim=-1)
+    positions = torch.cat([head.position_ids for head in heads], dim=-1)
+    _forward(model.model, step, tokens, positions, mm_encoder_outputs={"image": features})
+    return memories
+
+
+def next_logits(
+    model: Any, step: Any, tokens: torch.Tensor, positions: torch.Tensor, wanted: torch.Tensor | int = 0
+) -> torch.Tensor:
+    """The logits after the `wanted` places of `tokens` (0 for all of them): (places, vocabulary)."""
+    logits: torch.Tensor = _forward(model, step, tokens, positions, logits_to_keep=wanted).logits[0]
+    return logits
+
+
+def _forward(module: Any, step: Any, tokens: torch.Tensor, positions: torch.Tensor, **inputs: Any) -> Any:
+    # The step has the real masks. Any four-dimensional one keeps transformers from building its own.
+    unused_mask = torch.empty(1, 1, 0, 0, device=step.device)
+    return module(
+        input_ids=tokens.to(step.device),
+        position_ids=positions.to(step.device),
+        attention_mask=unused_mask,
+        use_cache=False,
+        step=step,
+        **inputs,
+    )

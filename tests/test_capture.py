@@ -1,0 +1,80 @@
+import json
+import shutil
+
+import pytest
+from PIL import Image
+
+from reguide_hf import load_rows
+from reguide_hf.cli import main
+from reguide_hf.data.capture import capture
+from reguide_hf.data.synthesis import synthesize_page
+from reguide_hf.screen import centre_of
+
+needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
+
+PAGE = """<!doctype html><meta charset="utf-8"><body style="margin:0">
+<button style="position:absolute;left:100px;top:200px;width:120px;height:40px;background:#f00">Déjà "vu"</button>
+<a href="#">Twice</a> <a href="#">twice</a> <b>Heading</b> <a href="#">Heading</a>
+<a href="#" style="display:none">Gone</a> <a href="#" style="opacity:0">Clear</a> <button disabled>Off</button>
+<a href="#" style="position:absolute;top:2000px">Below</a>
+<a href="#" style="position:absolute;left:300px;top:300px">Covered</a>
+<div style="position:absolute;left:280px;top:280px;width:200px;height:60px;background:#fff"></div>
+<div style="width:30px;overflow:hidden;white-space:nowrap"><a href="#">Clipped by its parent</a></div>
+<p><label><input type="checkbox"> Remember</label> <label>City <input></label> <input placeholder="Find">
+<input type="password" value="hunter2"> <button aria-label="Close" style="width:30px;height:30px"></button>
+<a href="#">Inbox<span style="position:absolute;width:1px;height:1px;overflow:hidden"> (current)</span></a>
+"""
+
+
+def read(row_file):
+    return [json.loads(line) for line in row_file.read_text().splitlines()]
+
+
+@needs_browser
+def test_only_visible_unambiguous_controls_become_rows_at_every_pixel_ratio(tmp_path):
+    (tmp_path / "page.html").write_text(PAGE, encoding="utf-8")
+    rows = load_rows(capture([tmp_path / "page.html"], tmp_path / "out", viewports=["800x600", "800x600@2"]))
+    for ratio in (1, 2):
+        named = {row["instruction"]: row for row in rows if row["pixel_ratio"] == ratio}
+        assert set(named) == {'Déjà "vu"', "Remember", "City", "Find", "Close", "Inbox"}
+        button = named['Déjà "vu"']
+        assert button["image"].size == (800 * ratio, 600 * ratio)
+        assert button["box_xyxy"] == [edge * ratio for edge in (100, 200, 220, 240)]
+        assert button["image"].getpixel((106 * ratio, 220 * ratio))[:3] == (255, 0, 0)
+        assert centre_of(button["text_xyxy"]) == pytest.approx(centre_of(button["box_xyxy"]), abs=2)
+        assert (named["Close"]["element_type"], named["City"]["role"]) == ("icon", "field")
+    assert str(tmp_path) not in (tmp_path / "out" / "rows.jsonl").read_text()
+
+
+@needs_browser
+def test_generated_pages_are_captured_with_absent_targets_and_a_rerun_continues(tmp_path):
+    pages = tmp_path / "pages"
+    assert main(["data", "synthesize", "--out", str(pages), "--pages", "3"]) == 0
+    options = {"viewports": ["1000x700"], "absent": 4}
+    whole = read(capture([pages], tmp_path / "whole", **options))
+    capture([min(pages.iterdir())], tmp_path / "resumed", **options)
+    command = ["data", "capture", str(pages), "--out", str(tmp_path / "resumed"), "--viewport", "1000x700"]
+    assert main([*command, "--absent", "4"]) == 0
+    assert read(tmp_path / "resumed" / "rows.jsonl") == whole
+
+    absent = [(row["image"], row["instruction"].lower()) for row in whole if row["box_xyxy"] is None]
+    present = {(row["image"], row["instruction"].lower()) for row in whole if row["box_xyxy"]}
+    assert len(absent) == 8
+    assert len(present) > 30
+    assert not present.intersection(absent)
+    with Image.open(tmp_path / "whole" / whole[0]["image"]) as screenshot:
+        assert screenshot.size == (1000, 700)
+
+
+def test_pages_depend_on_their_seed_alone():
+    assert synthesize_page(1) == synthesize_page(1) != synthesize_page(2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["missing.html"], "missing.html is not"), ([__file__, "--viewport", "wide"], "such as 1440x900@2")],
+)
+def test_mistakes_are_reported_before_anything_is_written(arguments, message, tmp_path, capsys):
+    assert main(["data", "capture", *arguments, "--out", str(tmp_path / "out")]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

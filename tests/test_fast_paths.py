@@ -1,0 +1,117 @@
+"""Every shortcut that is taken for speed, against the plain computation."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from test_sampler import ask, make_sampler, texts, watch_passes
+from tiny_models import FAST, build
+
+from reguide_hf.families import FAMILIES
+from reguide_hf.sampling import attention, hardware, passes, static_step
+from reguide_hf.sampling.engine import SharedPrefixSampler
+from reguide_hf.sampling.packed_weights import PackedLinear, packed_twin
+from reguide_hf.sampling.prompts import Prompter
+
+needs_x86_bf16 = pytest.mark.skipif(not hardware.HAS_X86_BF16, reason="the processor has no bfloat16 instructions")
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+
+
+def sampler_on(device, model_type, dtype=torch.float32, **options):
+    model, processor = build(model_type)
+    family = replace(FAMILIES["reguide"], stop="[a-c]")
+    return SharedPrefixSampler(model.to(device, dtype), Prompter(processor, family), **options)
+
+
+def logprobs(replies):
+    return [completion.logprob for reply in replies for completion in reply]
+
+
+@pytest.mark.parametrize("block_scores", [2**20, 2**14])
+@pytest.mark.parametrize(("heads", "key_heads"), [(4, 4), (6, 2)])
+@pytest.mark.parametrize("mask", ["none", "causal", "bias"])
+def test_blocked_attention_equals_sdpa(mask, heads, key_heads, block_scores, monkeypatch):
+    monkeypatch.setattr(attention, "_products_beat_sdpa", lambda _: True)
+    monkeypatch.setattr(attention, "BLOCK_SCORES", block_scores)
+    generator = torch.Generator().manual_seed(0)
+    query, key, value = (torch.randn(count, 300, 16, generator=generator) for count in (heads, key_heads, key_heads))
+    visible = torch.rand(300, 300, generator=generator) > 0.5
+    bias = attention.as_bias(visible, torch.float32) if mask == "bias" else None
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, bias, is_causal=mask == "causal", scale=0.3, enable_gqa=True
+    )
+    actual = attention.attend(query, key, value, 0.3, bias, causal=mask == "causal")
+    torch.testing.assert_close(actual, expected.transpose(0, 1), atol=1e-5, rtol=0)
+
+
+@needs_x86_bf16
+@pytest.mark.parametrize("model_type", FAST)
+def test_packed_bfloat16_is_as_near_to_float32_as_stock_bfloat16(model_type, noise):
+    exact, processor = build(model_type)
+    prompter = Prompter(processor, FAMILIES["reguide"])
+    inputs = prompter.inputs(prompter.text("Save", (224, 224)), noise(448, 448))
+    stock, ours = (build(model_type)[0].to(torch.bfloat16) for _ in range(2))
+    attention.use_attention(ours)
+    twin = packed_twin(ours)
+    with torch.no_grad():
+        stock_error, our_error = ((m(**inputs).logits - exact(**inputs).logits).abs().mean() for m in (stock, twin))
+    assert our_error < 1.25 * stock_error
+    assert not any(type(module) is torch.nn.Linear for module in twin.modules())
+    assert not any(isinstance(module, PackedLinear) for module in ours.modules())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_answers_follow_a_change_of_weights(dtype, noise):
+    used, fresh = (sampler_on("cpu", "qwen2_5_vl", dtype, cache_bytes=2**30) for _ in range(2))
+    request = ask(used, noise())
+    before = used.sample([request])
+    for sampler in (used, fresh):
+        with torch.no_grad():
+            sampler.model.get_decoder().layers[0].self_attn.v_proj.weight.mul_(-2)
+    assert used.sample([request]) == fresh.sample([request]) != before
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("model_type", FAST)
+def test_the_static_step_gives_the_same_samples(device, model_type, noise, monkeypatch):
+    monkeypatch.setattr(static_step, "CAPACITY_STEP", 96)  # so that the buffers are outgrown on the way
+    plain, static = sampler_on("cpu", model_type), sampler_on(device, model_type, cuda_graphs=True, cache_bytes=2**30)
+    requests = [
+        ask(plain, noise(seed=1), "Save", samples=5, max_new_tokens=30),
+        ask(plain, noise(seed=2), "Save", samples=7, max_new_tokens=30),
+        ask(plain, noise(seed=1), "Close the tab", samples=1, max_new_tokens=30),
+    ]
+    expected = plain.sample(requests)
+    with torch.backends.cudnn.flags(allow_tf32=False):
+        for _ in range(2):  # the second time on cached views and used buffers
+            actual = static.sample(requests)
+            assert texts(actual) == texts(expected)
+            assert logprobs(actual) == pytest.approx(logprobs(expected), abs=5e-3)
+
+
+def test_the_static_step_keeps_one_shape_as_samples_end(noise):
+    sampler = sampler_on("cpu", "qwen3_vl", cuda_graphs=True)
+    _, widths = watch_passes(sampler)
+    (completions,) = sampler.sample([ask(sampler, noise(), samples=13, max_new_tokens=60)])
+    assert len({completion.tokens for completion in completions}) > 1
+    assert set(widths[2:]) == {16}
+
+
+def test_a_batch_shrinks_when_memory_runs_out(noise, monkeypatch):
+    sampler = make_sampler("qwen2_5_vl")
+    requests = [ask(sampler, noise(seed=seed), seed=seed) for seed in range(5)]
+    expected, encode = texts(make_sampler("qwen2_5_vl").sample(requests)), passes.encode
+
+    def with_room_for(views):
+        def limited(model, heads):
+            if len(sampler.cache.views) + len(heads) > views:
+                raise torch.OutOfMemoryError
+            return encode(model, heads)
+
+        monkeypatch.setattr(passes, "encode", limited)
+
+    with_room_for(0)
+    with pytest.raises(torch.OutOfMemoryError, match="max_pixels"):
+        sampler.sample(requests)
+    with_room_for(1)
+    assert texts(sampler.sample(requests)) == expected

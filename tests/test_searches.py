@@ -1,0 +1,150 @@
+"""The searches, driven by scripted answers with no model."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reguide_hf.screen import Window, hits
+from reguide_hf.search import SEARCHES, Answer, make_search
+
+FULL_HD = Window(0, 0, 1920, 1080)
+REFUSAL, NOISE = Answer("not_found"), Answer("unreadable")
+
+
+def drive(search, screen, respond):
+    """`respond(view, round)` gives one answer for all of a view's samples, or a list of them."""
+    steps, views, replies = search.run(screen), [], None
+    for round_ in range(100):
+        try:
+            wanted = steps.send(replies)
+        except StopIteration as end:
+            return end.value, views
+        views += wanted
+        replies = [respond(view, round_) for view in wanted]
+        replies = [r if isinstance(r, list) else [r] * view.samples for r, view in zip(replies, wanted, strict=True)]
+    raise AssertionError("the search never ended")
+
+
+def in_turn(*answers):
+    return lambda view, round_: answers[round_]
+
+
+def at(x, y, logprob=None):
+    return Answer("found", (x, y), logprob=logprob)
+
+
+def perfect(target):
+    return lambda view, _: at(*target) if hits(target, view.window) else REFUSAL
+
+
+@pytest.mark.parametrize(
+    ("size", "answers", "window"),
+    [
+        ((1920, 1080), [(0, 0)], (0, 0, 960, 540)),
+        ((1920, 1080), [(999, 999)], (960, 540, 1920, 1080)),
+        ((1920, 1080), [(500, 500)], (480, 270, 1440, 810)),
+        ((1920, 1080), [(500, 500), (999, 0)], (960, 270, 1440, 540)),
+        ((1080, 2400), [(500, 500)], (90, 601, 990, 1801)),
+        ((1000, 1000), [(500, 500)], (250, 250, 750, 750)),
+    ],
+)
+def test_narrowing_cuts_the_windows_of_the_authors_code(size, answers, window):
+    def respond(view, round_):
+        return at(*view.window.to_screen([number / 999 for number in [*answers, (0, 0)][round_]]))
+
+    _, views = drive(make_search("narrowing", iterations=len(answers) + 1), Window.whole(size), respond)
+    assert views[-1].window == window
+
+
+def test_narrowing_keeps_the_last_of_three_answers_and_can_stretch():
+    respond = in_turn(at(900, 500), at(910, 510), at(920, 520))
+    outcome, views = drive(make_search("narrowing", stretch=999), FULL_HD, respond)
+    assert outcome.point == (920, 520)
+    assert [(view.size, view.samples, view.temperature) for view in views] == [((999, 999), 1, 0)] * 3
+
+
+def test_zoom_shows_half_the_screen_at_full_size():
+    outcome, views = drive(make_search("zoom"), Window(0, 0, 1080, 2400), in_turn(at(10, 10), at(20, 30)))
+    assert outcome.point == (20, 30)
+    assert [(view.window, view.size) for view in views][1:] == [((0, 0, 540, 1200), (1080, 2400))]
+
+
+def test_reguide_crops_at_the_peak_and_votes_over_both_views():
+    first = [at(1800, 500)] * 7 + [at(1500, 400)] * 6 + [at(30, 30)] * 3
+    second = [at(1200, 800)] * 9 + [at(1500, 400)] * 7
+    outcome, views = drive(make_search("reguide"), FULL_HD, in_turn(first, second))
+    assert [(view.window, view.samples, view.temperature) for view in views] == [
+        (FULL_HD, 16, 1),
+        ((1080, 80, 1920, 920), 16, 1),
+    ]
+    assert outcome.point == pytest.approx((1500, 400))
+    assert outcome.agreement == 13 / 32
+
+
+def test_reguides_crop_and_vote_can_be_switched_off():
+    respond = in_turn(at(500, 500), at(510, 505))
+    outcome, views = drive(make_search("reguide", crop=False), FULL_HD, respond)
+    assert (outcome.point, len(views)) == (pytest.approx((500, 500)), 1)
+    outcome, views = drive(make_search("reguide", vote=False), FULL_HD, respond)
+    assert outcome.point == pytest.approx((510, 505))
+    assert [(view.samples, view.temperature) for view in views] == [(1, 0), (1, 0)]
+
+
+def test_reguides_numbers_are_settings():
+    search = make_search("reguide", samples=3, crop_samples=5, temperature=0.5, window=100, enlarge=2)
+    _, (first, second) = drive(search, FULL_HD, perfect((500, 500)))
+    assert (first.samples, second.samples, second.temperature) == (3, 5, 0.5)
+    assert (second.window, second.size) == ((450, 450, 550, 550), (200, 200))
+
+
+@pytest.mark.parametrize(("settings", "x"), [({"bandwidth": 0.1}, 531), ({"bandwidth_unit": "pixels"}, 500)])
+def test_the_bandwidth_decides_whether_neighbours_blend(settings, x):
+    respond = in_turn([at(500, 500)] * 2 + [at(600, 500)])
+    outcome, _ = drive(make_search("reguide", crop=False, **settings), FULL_HD, respond)
+    assert outcome.point[0] == pytest.approx(x, abs=1.5)
+
+
+@pytest.mark.parametrize("name", ["reguide", "narrowing", "zoom", "scan"])
+def test_the_earlier_answer_stands_when_a_later_view_is_unreadable(name):
+    outcome, _ = drive(make_search(name), FULL_HD, lambda view, n: NOISE if n else perfect((70, 90))(view, n))
+    assert (outcome.status, outcome.point) == ("found", pytest.approx((70, 90)))
+
+
+@pytest.mark.parametrize("name", ["reguide", "narrowing", "zoom", "scan"])
+def test_a_point_that_a_closer_look_refuses_is_not_clicked(name):
+    outcome, _ = drive(make_search(name), FULL_HD, lambda view, n: REFUSAL if n else perfect((70, 90))(view, n))
+    assert (outcome.status, outcome.point) == ("not_found", None)
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("answer", [REFUSAL, NOISE])
+def test_no_answer_gives_no_point(name, answer):
+    outcome, _ = drive(make_search(name), FULL_HD, lambda *_: answer)
+    assert (outcome.status, outcome.point) == (answer.status, None)
+
+
+@given(st.sampled_from(list(SEARCHES)), st.integers(20, 7000), st.integers(20, 7000), st.floats(0, 1), st.floats(0, 1))
+def test_every_search_stays_in_its_region_and_keeps_a_right_answer(name, width, height, u, v):
+    screen = Window(11, 13, 11 + width, 13 + height)
+    target = screen.to_screen((u, v))
+    outcome, views = drive(make_search(name), screen, perfect(target))
+    assert all(screen.holds(view.window) for view in views)
+    assert outcome.point == pytest.approx(target)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("beam", {}, "choose from 'greedy'"),
+        ("reguide", {"sample": 3}, "'sample' is not an option.*samples"),
+        ("reguide", {"samples": 0}, "samples is 0"),
+        ("reguide", {"samples": 2.5}, "whole number"),
+        ("reguide", {"temperature": float("nan")}, "temperature is nan"),
+        ("reguide", {"vote": "median"}, "'medoid'"),
+        ("narrowing", {"shrink": 0.5}, "at least 1"),
+        ("scan", {"overlap": 1}, "overlap is 1"),
+    ],
+)
+def test_bad_settings_are_named(name, settings, message):
+    with pytest.raises(ValueError, match=message):
+        make_search(name, **settings)

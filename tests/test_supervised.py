@@ -1,0 +1,150 @@
+"""Lessons, packing and the supervised trainer."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from PIL import Image
+from safetensors.torch import load_file
+from tiny_models import build
+
+import reguide_hf
+from reguide_hf.cli import main
+from reguide_hf.families import FAMILIES
+from reguide_hf.sampling.attention import use_attention
+from reguide_hf.sampling.prompts import Prompter
+from reguide_hf.training.lessons import Lesson, Lessons, LessonSettings, Question
+from reguide_hf.training.packing import NO_LABEL, PackedLessonCollator
+from reguide_hf.training.recipe import RECIPES, read_recipe
+from reguide_hf.training.supervised import SupervisedConfig
+
+BOXES = {"red": [20, 30, 80, 70], "blue": [700, 500, 790, 560], "lime": [380, 280, 440, 330], "cyan": None}
+
+
+@pytest.fixture
+def row_file(tmp_path):
+    screen = Image.new("RGB", (800, 600), "white")
+    for colour, box in BOXES.items():
+        if box:
+            screen.paste(colour, box)
+    screen.save(tmp_path / "screen.png")
+    rows = [{"image": "screen.png", "instruction": colour, "box_xyxy": box} for colour, box in BOXES.items()]
+    (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return tmp_path / "rows.jsonl"
+
+
+@pytest.fixture
+def train(tmp_path, row_file):
+    for part in build("idefics3"):
+        part.save_pretrained(tmp_path / "base")
+    recipe = {
+        "model_name_or_path": str(tmp_path / "base"),
+        "dataset_name": str(row_file),
+        "lora": {"r": 16, "lora_alpha": 32, "target_modules": r".*text_model.*_proj|lm_head"},
+        "lessons": {"refusal_share": 0.3},
+        "learning_rate": 0.01,
+        "max_steps": 4,
+        "report_to": "none",
+    }
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+
+    def run(name, *flags):
+        arguments = ["train", "sft", "--config", str(tmp_path / "recipe.yaml"), "--output_dir", str(tmp_path / name)]
+        assert main([*arguments, *flags]) == 0
+        return tmp_path / name / "adapter"
+
+    threads = torch.get_num_threads()
+    yield run
+    assert torch.get_num_threads() == threads
+
+
+def weights(adapter):
+    return load_file(adapter / "adapter_model.safetensors")
+
+
+@pytest.mark.parametrize("name", ["mini", "reguide", "qwen3-vl"])
+def test_every_label_points_at_its_target_and_refusals_are_true(name, row_file):
+    family = FAMILIES[name]
+    settings = LessonSettings(crop_sides=[100, 700], whole_screen_share=0.1, refusal_share=1, spread=0.15)
+    statuses = set()
+    for lesson in Lessons(reguide_hf.load_rows(row_file), family, settings, count=40, seed=0):
+        pixels, (width, height) = np.asarray(lesson.view), lesson.view.size
+        assert lesson.questions
+        for question in lesson.questions:
+            target = (pixels == Image.new("RGB", (1, 1), question.instruction).getpixel((0, 0))).all(-1)
+            for answer in {question.answer}.union(*question.variants):
+                reading = family.read(answer, lesson.view.size)
+                statuses.add(reading.status)
+                if reading.unit:
+                    assert target[int(reading.unit[1] * height), int(reading.unit[0] * width)]
+                else:
+                    assert not target.any()
+    assert statuses == ({"found", "not_found"} if family.refusal else {"found"})
+
+
+@pytest.mark.parametrize("model_type", ["qwen2_5_vl", "qwen3_vl", "idefics3"])
+def test_a_packed_row_scores_each_answer_as_if_it_stood_alone(model_type, noise):
+    model, processor = build(model_type)
+    prompter = Prompter(processor, FAMILIES["reguide"])
+    view = noise(*prompter.family.seen_size((170, 90)))
+    questions = [Question("Save", "(1,2)"), Question("a longer one", "(30,45)")]
+    expected = []
+    for question in questions:
+        inputs = prompter.inputs(prompter.text(question.instruction, view.size) + question.answer, view)
+        expected.append(model(**inputs).logits[0, -len(question.answer) - 1 :])
+
+    use_attention(model)
+    batch = PackedLessonCollator(model, prompter)([Lesson(view, questions)])
+    assert processor.decode(batch.pop("labels")[:, 0]) == "(1,2)<|im_end|>(30,45)<|im_end|>"
+    torch.testing.assert_close(model(**batch).logits[0], torch.cat(expected), atol=2e-4, rtol=0)
+
+
+def test_soft_labels_are_conditional_on_the_digits_so_far(noise):
+    model, processor = build("idefics3")
+    question = Question("Save", "39,50", (["38,50", "39,50", "40,50"], ["39,50", "39,51"]))
+    labels = PackedLessonCollator(model, Prompter(processor, FAMILIES["mini"]))([Lesson(noise(), [question])])["labels"]
+    spelled = [set(processor.decode(row[row != NO_LABEL])) for row in labels[:-1]]
+    assert spelled == [{"3", "4"}, {"8", "9"}, {","}, {"5"}, {"0", "1"}]
+    assert processor.decode(labels[0, :3]) == "334"
+
+
+def test_training_teaches_a_model_to_point_and_to_refuse(train, row_file):
+    ground = reguide_hf.load(train("run", "--max_steps", "150"), dtype="float32")
+    results = ground(row_file.with_name("screen.png"), list(BOXES), search="greedy", max_new_tokens=48)
+    expected = [box and pytest.approx([(box[0] + box[2]) / 2, (box[1] + box[3]) / 2], abs=6) for box in BOXES.values()]
+    assert [result["point"] for result in results] == expected
+    assert (results[0]["reasoning"], results[-1]["status"]) == ("top left", "not_found")
+
+
+def test_a_resumed_run_equals_an_unbroken_one(train):
+    flags = ["--save_steps", "2", "--muon", "true"]
+    adapter = train("run", *flags)
+    unbroken = weights(adapter)
+    for finished in (adapter, adapter.with_name("checkpoint-4")):
+        shutil.rmtree(finished)
+    torch.testing.assert_close(weights(train("run", *flags)), unbroken, atol=0, rtol=0)
+
+
+def test_encoding_in_a_worker_changes_nothing(train):
+    with_worker = weights(train("worker", "--dataloader_num_workers", "1"))
+    torch.testing.assert_close(with_worker, weights(train("plain")), atol=2e-3, rtol=0)
+
+
+def test_an_adapter_can_be_continued(train):
+    first = train("first")
+    torch.testing.assert_close(weights(train("next", "--adapter", str(first), "--learning_rate", "0")), weights(first))
+
+
+def test_shipped_recipes_are_valid_and_flags_override_them():
+    for path in RECIPES.glob("mini*.yaml"):
+        config = read_recipe(SupervisedConfig, path.stem, ["--max_steps", "7"])
+        assert (config.max_steps, LessonSettings(**config.lessons).questions) == (7, 16)
+
+
+def test_a_misspelt_recipe_field_is_named(tmp_path):
+    (tmp_path / "recipe.yaml").write_text("max_step: 3")
+    with pytest.raises(ValueError, match="sets max_step"):
+        read_recipe(SupervisedConfig, tmp_path / "recipe.yaml")
