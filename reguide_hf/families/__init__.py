@@ -1,7 +1,7 @@
 """Per kind of checkpoint: the prompt, the answer reader, the coordinate frame and the pixel budget."""
 
-from .family import Family, Reading
-from .resolve import get_family, infer_family
+from .family import Family, Frame, Reading
+from .resolve import family_by_id, get_family, infer_family, register_family
 from .table import FAMILIES
 
-__all__ = ["FAMILIES", "Family", "Reading", "get_family", "infer_family"]
+__all__ = ["FAMILIES", "Family", "Frame", "Reading", "family_by_id", "get_family", "infer_family", "register_family"]

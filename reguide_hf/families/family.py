@@ -4,14 +4,20 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, Literal
 
 from ..screen import Point, Size, Status
 from .answers import read_answer
+from .reasoning import CLOSING, thought_end
 
 # Rounding and a little overshoot are still an answer; anything further out is in another frame or nonsense.
 EDGE_TOLERANCE = 0.02
 ZERO_WIDTH_SPACE = "\u200b"
+IMAGE_SLOT = "{image}"
+STARTS_AS_JSON = re.compile(r"\s*(```json|\[|\{)")
+
+Frame = Literal["pixels"] | float
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,10 @@ class Family:
 
     Attributes:
         prompt: The user's turn. `{instruction}`, `{width}` and `{height}` are filled in; other braces are text.
+            The image goes at `{image}`, or else first.
         frame: `"pixels"` of the image as the model sees it, or the number that stands for a whole side (1000, 1).
+        system: The system message, filled in like the prompt.
+        template_options: Keywords for the chat template, such as its thinking switch.
         factor: Image sides are multiples of this. A local Qwen processor's own factor takes its place.
         tile: If set, every view is stretched to a square of this side and the pixel budget does not apply.
         search: The search used when the caller names none.
@@ -41,7 +50,7 @@ class Family:
 
     name: str
     prompt: str
-    frame: Literal["pixels"] | float
+    frame: Frame
     system: str | None = None
     factor: int = 1
     min_pixels: int = 3_136
@@ -53,6 +62,18 @@ class Family:
     stop: str | None = None
     answer: str | None = None
     refusal: str | None = None
+    template_options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if "{instruction}" not in f"{self.system} {self.prompt}" or self.prompt.count(IMAGE_SLOT) > 1:
+            raise ValueError(f"prompt is {self.prompt!r}; it needs {{instruction}}, and {IMAGE_SLOT} at most once.")
+        if self.frame != "pixels" and not (type(self.frame) in {int, float} and 0 < self.frame < math.inf):
+            raise ValueError(
+                f"frame is {self.frame!r}; give 'pixels', or the number that stands for a whole side, such as 1000."
+            )
+        for name in ("factor", "min_pixels", "max_pixels", "max_new_tokens"):
+            if not (isinstance(value := getattr(self, name), Integral) and int(value) >= 1):
+                raise ValueError(f"{name} is {value!r}; give a whole number of at least 1.")
 
     def seen_size(self, size: Size) -> Size:
         """The size at which the model sees an image: Qwen's resizing rule, which also keeps thin crops in budget."""
@@ -74,16 +95,24 @@ class Family:
         """The chat for one view, in transformers' format, with `{"type": "image"}` where the image goes."""
         values = {"instruction": as_plain_text(instruction, control_tokens), "width": seen[0], "height": seen[1]}
 
-        def filled(template: str) -> dict[str, str]:
-            text = re.sub(r"\{(instruction|width|height)\}", lambda slot: str(values[slot[1]]), template)
-            return {"type": "text", "text": text}
+        def fill(slot: re.Match[str]) -> str:
+            value, full_stop = str(values[slot[1]]), slot[2]
+            return value.removesuffix(full_stop) + full_stop  # one full stop, if both have one
 
-        system = [{"role": "system", "content": [filled(self.system)]}] if self.system else []
-        return [*system, {"role": "user", "content": [{"type": "image"}, filled(self.prompt)]}]
+        def parts(template: str) -> list[dict[str, str]]:
+            text = re.sub(r"\{(instruction|width|height)\}(\.?)", fill, template)
+            return [{"type": "text", "text": text}] if text else []
 
-    def read(self, text: str, seen: Size) -> Reading:
-        """From the model's words and frame to a point in the view."""
+        before, _, after = self.prompt.rpartition(IMAGE_SLOT)
+        system = [{"role": "system", "content": parts(self.system)}] if self.system else []
+        return [*system, {"role": "user", "content": [*parts(before), {"type": "image"}, *parts(after)]}]
+
+    def read(self, text: str, seen: Size, cut_off: bool = False) -> Reading:
+        """From the model's words and frame to a point in the view. `cut_off` says that it ran out of tokens."""
         status, point, reasoning = read_answer(text)
+        # Text that was cut off may end inside a number, or be a thought whose opening tag was in the prompt.
+        if cut_off and not (self.is_complete(text) and (CLOSING.search(text) or STARTS_AS_JSON.match(text))):
+            return Reading("unreadable", None, reasoning)
         if point is None:
             return Reading(status, None, reasoning)
         u, v = (number / side for number, side in zip(point, self._sides(seen), strict=True))
@@ -101,7 +130,10 @@ class Family:
         return template.format(x=x, y=y, reasoning=reasoning)
 
     def is_complete(self, text: str) -> bool:
-        return self.stop is not None and re.search(self.stop, text) is not None
+        """Whether decoding can stop. What looks like an answer inside the reasoning does not count."""
+        if self.stop is None or (end := thought_end(text)) is None:
+            return False
+        return re.search(self.stop, text[end:]) is not None
 
     def _sides(self, seen: Size) -> tuple[float, float]:
         return seen if self.frame == "pixels" else (self.frame, self.frame)

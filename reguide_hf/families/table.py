@@ -1,10 +1,47 @@
-"""The families that ship with the package."""
+"""The families that ship with the package. docs/models.md says what each was checked against."""
+
+from typing import Any
 
 from .family import Family
 
-JSON_POINT = '[{{"point_2d": [{x:.0f}, {y:.0f}]}}]'
-JSON_PROMPT = 'Point to this element of the screenshot: {instruction}\nAnswer in JSON, as [{"point_2d": [x, y]}].'
-JSON_STOP = r'"(point|bbox)_2d":\s*\[[^\]]*\]'
+# What a generation of Qwen, and most of its fine-tunes, has in common.
+QWEN2: dict[str, Any] = {"frame": 1000, "factor": 28}
+QWEN2_5: dict[str, Any] = {"frame": "pixels", "factor": 28}
+QWEN3: dict[str, Any] = {"frame": 1000, "factor": 32, "min_pixels": 65_536, "max_pixels": 16_777_216}
+NO_THINKING = {"enable_thinking": False}
+
+# The makers' GUI prompt is a long tool definition. This one is ours, in the form of their cookbooks' pointing requests.
+QWEN_POINTING: dict[str, Any] = {
+    "prompt": "Locate this element in the screenshot: {instruction}\n"
+    'Output its point coordinates in JSON format, like [{"point_2d": [x, y]}].',
+    "stop": r'"(point|bbox)_2d":\s*\[[^\]]*\]',
+    "answer": '[{{"point_2d": [{x:.0f}, {y:.0f}]}}]',
+}
+# From the README of ZJU-REAL/GUI-G2. UI-Venus-Ground has the same.
+OUTLINE_PROMPT = (
+    "Outline the position corresponding to the instruction: {instruction}. The output should be only [x1,y1,x2,y2]."
+)
+# From models/grounding/ui_venus1_5_gd.py of inclusionAI/UI-Venus.
+VENUS_POINTING: dict[str, Any] = {
+    "prompt": "Output the center point of the position corresponding to the following instruction: \n{instruction}. "
+    "\n\nThe output should just be the coordinates of a point, in the format [x,y]. Additionally, if the task is "
+    "infeasible (e.g., the task is not related to the image), the output should be [-1,-1].",
+    "frame": 1000,
+    "factor": 32,
+    "answer": "[{x:.0f},{y:.0f}]",
+    "refusal": "[-1,-1]",
+}
+ROUND_POINT = "({x:.0f},{y:.0f})"
+
+
+def _holo_prompt(answer_format: str) -> str:
+    """The request of hcompai/hai-cookbook, with our description of the answer in place of a long JSON schema."""
+    return (
+        "Localize an element on the GUI image according to the provided target and output a click position.\n"
+        f"     * You must output a valid JSON following the format: {answer_format}\n"
+        "     Your target is:\n{instruction}"
+    )
+
 
 FAMILIES = {
     family.name: family
@@ -21,17 +58,130 @@ FAMILIES = {
             stop=r"(?s)</think>.*</answer>",
             answer="<think>{reasoning}</think><answer>({x:.0f},{y:.0f})</answer>",
         ),
-        # The makers' prompts for these two are long tool definitions. This one is ours, in their JSON format.
-        Family("qwen2.5-vl", prompt=JSON_PROMPT, frame="pixels", factor=28, stop=JSON_STOP, answer=JSON_POINT),
+        # Qwen2-VL's request is the one in ScreenSpot-Pro's models/qwen2vl.py.
         Family(
-            "qwen3-vl",
-            prompt=JSON_PROMPT,
+            "qwen2-vl",
+            prompt='Output the bounding box in the image corresponding to the instruction "{instruction}" '
+            "with grounding.",
+            **QWEN2,
+        ),
+        Family("qwen2.5-vl", **QWEN_POINTING, **QWEN2_5),
+        Family("qwen3-vl", **QWEN_POINTING, **QWEN3),
+        # Their chat template always opens a thought, which needs room.
+        Family("qwen3-vl-thinking", max_new_tokens=2048, **QWEN_POINTING, **QWEN3),
+        Family("qwen3.5", template_options=NO_THINKING, **QWEN_POINTING, **QWEN3),
+        # Ours, in place of a long paragraph. It ends with the makers' two cues.
+        Family(
+            "uground",
+            prompt="Find the described area, element or object on the screen, and give the precise coordinates of its "
+            "center as a single string (x, y).\n\nDescription: {instruction}\n\nAnswer:",
+            answer="({x:.0f}, {y:.0f})",
+            **QWEN2,
+        ),
+        # From the README of OS-Copilot/OS-Atlas.
+        Family(
+            "os-atlas",
+            prompt="In this UI screenshot, what is the position of the element corresponding to the command "
+            '"{instruction}" (with bbox)?',
+            **QWEN2,
+        ),
+        # From README_v1.md and codes/ui_tars/prompt.py of bytedance/UI-TARS.
+        Family(
+            "ui-tars",
+            prompt="Output only the coordinate of one point in your response. "
+            "What element matches the following task: {instruction}",
+            answer=ROUND_POINT,
+            **QWEN2,
+        ),
+        Family(
+            "ui-tars-1.5",
+            prompt="You are a GUI agent. You are given a task and your action history, with screenshots. You need to "
+            "perform the next action to complete the task. \n\n## Output Format\n\nAction: ...\n\n\n## Action Space\n"
+            "click(point='<point>x1 y1</point>')\n\n## User Instruction\n{instruction}",
+            min_pixels=78_400,
+            max_new_tokens=256,
+            answer="Action: click(start_box='({x:.0f},{y:.0f})')",
+            **QWEN2_5,
+        ),
+        # From the README of Yan98/GTA1.
+        Family(
+            "gta1",
+            system="You are an expert UI element locator. Given a GUI image and a user's element description, provide "
+            "the coordinates of the specified element as a single (x,y) point. The image resolution is height {height} "
+            "and width {width}. For elements with area, return the center point.\n\n"
+            "Output the coordinate pair exactly:\n(x,y)",
+            prompt="{instruction}",
+            max_pixels=8_847_360,
+            max_new_tokens=32,
+            answer=ROUND_POINT,
+            **QWEN2_5,
+        ),
+        Family(
+            "holo1.5",
+            prompt=_holo_prompt('{"action": "click_absolute", "x": X, "y": Y}, in pixels from the left and top edges'),
+            max_pixels=3_686_400,
+            answer='{{"action": "click_absolute", "x": {x:.0f}, "y": {y:.0f}}}',
+            **QWEN2_5,
+        ),
+        Family(
+            "holo2",
+            prompt=_holo_prompt('{"x": X, "y": Y}, both normalized between 0 and 1000'),
+            template_options={"thinking": False},
+            answer='{{"x":{x:.0f},"y":{y:.0f}}}',
+            **QWEN3,
+        ),
+        Family("ui-venus", prompt=OUTLINE_PROMPT, min_pixels=2_000_000, max_pixels=4_800_000, **QWEN2_5),
+        Family("ui-venus-1.5", **VENUS_POINTING),
+        Family("ui-venus-2", template_options=NO_THINKING, **VENUS_POINTING),
+        # The system message is ours, in place of a long one. The tags and the order of text and image are the makers'.
+        Family(
+            "mai-ui",
+            system="You are a GUI grounding agent. Study the screenshot, work out which UI element the instruction "
+            "means, and give its coordinate. Reply in this form:\n<grounding_think>...</grounding_think>\n<answer>\n"
+            '{"coordinate": [x,y]}\n</answer>',
+            prompt="{instruction}\n{image}",
             frame=1000,
             factor=32,
-            min_pixels=65_536,
-            max_pixels=16_777_216,
-            stop=JSON_STOP,
-            answer=JSON_POINT,
+            max_pixels=6_553_600,
+            max_new_tokens=256,
+            stop="</answer>",
+            answer="<grounding_think>\nThought: {reasoning}\n</grounding_think>\n<answer>\n"
+            '{{"coordinate":[{x:.0f},{y:.0f}]}}\n</answer>',
+        ),
+        Family("gui-g2", prompt=OUTLINE_PROMPT, min_pixels=78_400, **QWEN2_5),
+        # From QUICK_START.md of showlab/ShowUI.
+        Family(
+            "showui",
+            prompt="Based on the screenshot of the page, I give a text description and you give its corresponding "
+            "location. The coordinate represents a clickable location [x, y] for an element, which is a relative "
+            "coordinate on the screenshot, scaled from 0 to 1.{image}{instruction}",
+            frame=1,
+            factor=28,
+            min_pixels=200_704,
+            max_pixels=1_053_696,
+            answer="[{x:.2f}, {y:.2f}]",
+        ),
+        # From ScreenSpot-Pro's models/internvl.py. The budget is the processor's twelve tiles.
+        Family(
+            "internvl",
+            prompt="Please provide the bounding box coordinate of the UI element this user instruction describes: "
+            "<ref>{instruction}</ref>. Answer in the format of [[x1, y1, x2, y2]]",
+            frame=1000,
+            max_pixels=12 * 448**2,
+        ),
+        # The user's turn is from utils/eval_prompt.py of huggingface/smol2operator. The system message is ours.
+        Family(
+            "smol2operator",
+            system="You are a GUI agent that acts through Python calls. Reason in <think></think>, then write one call "
+            "in <code></code>. This function clicks at normalized coordinates:\n"
+            "<code>\ndef click(x: float, y: float) -> str\n</code>",
+            prompt="Please generate the next move according to the UI screenshot, instruction and previous actions."
+            "\n\nInstruction: {instruction}\n\nPrevious actions:\nNone",
+            frame=1,
+            max_pixels=1152**2,
+            max_new_tokens=256,
+            stop="</code>",
+            answer="<think>{reasoning}</think>\n<code>\nclick(x={x:.4f}, y={y:.4f})\n</code>",
         ),
         # SmolVLM reads a tile as 8x8 tokens. In a frame of 80, a number's first digit is the token's column or row.
         Family(
