@@ -2,6 +2,7 @@
 
 import random
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -68,11 +69,19 @@ def run_searches(queries: Sequence[Query], search: Search, sampler: Sampler, max
                 wanted[index] = steps[index].send(answers)
             except StopIteration as end:
                 runs[index].outcome = end.value
+    if any(_ran_out_of_tokens(run) for run in runs):
+        message = f"An answer was cut off at {max_new_tokens} tokens. Raise max_new_tokens= (--max-new-tokens)."
+        warnings.warn(message, stacklevel=2)
     return runs
 
 
+def _ran_out_of_tokens(run: Run) -> bool:
+    answers = (answer for view in run.views for answer in view["answers"])
+    return run.outcome.status == "unreadable" and any(answer["cut_off"] for answer in answers)
+
+
 def _read(completion: Completion, family: Family, window: Window, seen: Size) -> Answer:
-    reading = family.read(completion.text, seen)
+    reading = family.read(completion.text, seen, completion.cut_off)
     point = reading.unit and window.to_screen(reading.unit)
     return Answer(reading.status, point, reading.reasoning, completion.logprob)
 
@@ -93,6 +102,7 @@ def _record(
                 "point": answer.point and list(answer.point),
                 "logprob": completion.logprob,
                 "tokens": completion.tokens,
+                "cut_off": completion.cut_off,
             }
             for completion, answer in zip(completions, answers, strict=True)
         ],

@@ -8,12 +8,14 @@ import torch
 
 from .hub.checkpoints import DEFAULT_MODEL, HUB_OPTIONS, load_checkpoint, mini_folder
 from .pipeline import ReGUIDEGroundingPipeline
+from .sampling.endpoint import ENDPOINT_OPTIONS, ServedModel
 from .sampling.hardware import best_cpu_dtype
 
 
 def load(
     model: str | os.PathLike[str] | None = None,
     *,
+    endpoint: str | None = None,
     device: int | str | torch.device | None = None,
     device_map: Any = None,
     dtype: str | torch.dtype | None = None,
@@ -23,10 +25,21 @@ def load(
     """Load `"mini"`, a Hub id or a folder, holding a model or an adapter. The default is Qwen3-VL-2B-Instruct.
 
     Args:
+        endpoint: The URL of an OpenAI-compatible server that runs the model. Nothing is then loaded or downloaded, and
+            the default model is the server's only one. `ServedModel` lists the options that go with it.
         dtype: By default the checkpoint's on an accelerator, and on a CPU the fastest that the processor supports.
         model_kwargs: Passed to `from_pretrained`.
         **options: `revision`, `token`, `cache_dir`, `local_files_only`, `trust_remote_code`, and the pipeline's own.
     """
+    if endpoint is not None:
+        local = {"device": device, "device_map": device_map, "dtype": dtype, "model_kwargs": model_kwargs}
+        local |= {option: options.pop(option, None) for option in (*HUB_OPTIONS, "trust_remote_code")}
+        if given := [option for option, value in local.items() if value is not None]:
+            hint = " A server's key is api_key=." if "token" in given else ""
+            raise ValueError(f"{given[0]} is for a model loaded here, not one on a server. Leave it out.{hint}")
+        connection = {option: options.pop(option) for option in ENDPOINT_OPTIONS if option in options}
+        served = ServedModel(endpoint, None if model is None else os.fspath(model), **connection)
+        return ReGUIDEGroundingPipeline(served, **options)
     name = DEFAULT_MODEL if model is None else os.path.expanduser(model)
     if device is not None and device_map is not None:
         raise ValueError("Both device and device_map were given. Pass one of them.")
@@ -46,4 +59,4 @@ def load(
         raise OSError(f"Could not load {name}: {cause}. {remedy}.") from error
     if device_map is not None and not hasattr(weights, "hf_device_map"):
         device = weights.device  # it all fitted on one device, and must stay there
-    return ReGUIDEGroundingPipeline(weights, processor, device=device, **options)
+    return ReGUIDEGroundingPipeline(weights, processor, device=device, name=name, **options)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ import torch
 from transformers import AutoModelForImageTextToText, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .families import Family, get_family
+from .families import Family, family_by_id, get_family
 from .grounding import Query, Run, run_searches
-from .hub.checkpoints import DEFAULT_MODEL, family_of, save_checkpoint
+from .hub.checkpoints import DEFAULT_MODEL, family_of, save_checkpoint, served_family
 from .queries import make_query
 from .sampling import Request
+from .sampling.endpoint import ENDPOINT_OPTIONS, EndpointSampler, ServedModel
 from .sampling.local import local_sampler
 from .screen import ImageSource, cut_view, load_image
 from .search import make_search
@@ -27,6 +28,7 @@ Result = dict[str, Any]
 
 _SINGLE_INPUTS = (Mapping, str, bytes, np.ndarray)
 _CALL_OPTIONS = ("region", "seed", "return_trace", "max_new_tokens")
+_FAMILY_OPTIONS = ("prompt", "system", "frame", "template_options", "factor", "min_pixels", "max_pixels")
 # What transformers.pipeline passes on besides the caller's own options.
 _BASE_OPTIONS = (
     *("tokenizer", "image_processor", "task", "device", "dtype", "torch_dtype"),
@@ -42,9 +44,15 @@ class ReGUIDEGroundingPipeline(Pipeline):
 
     Args:
         family: The checkpoint's prompt and frame, by name or as a `Family`. By default the one saved with it.
-        max_pixels: The most pixels the model sees in one view. Larger views are shrunk.
-        search: The default search. Other keywords are its settings, or defaults for a call's options.
+        search: The default search.
         cache_bytes: Encoded views are kept between calls up to this size.
+        **options: `max_pixels` (the most that the model sees in one view), `min_pixels`, `prompt`, `system`, `frame`,
+            `factor` and `template_options` take the place of the family's. Others are settings of the search, or
+            defaults for a call's options.
+
+    Attributes:
+        name: The model, as the caller named it.
+        endpoint: The server's URL without credentials, or None for a model in this process.
     """
 
     _load_processor = True
@@ -59,26 +67,46 @@ class ReGUIDEGroundingPipeline(Pipeline):
         processor: Any = None,
         *,
         family: str | Family | None = None,
-        max_pixels: int | None = None,
         search: str | None = None,
         cache_bytes: int = 2**30,
+        name: str | None = None,
         **options: Any,
     ) -> None:
-        if processor is None:
+        served = isinstance(model, ServedModel)
+        if misplaced := [option for option in ("endpoint", *ENDPOINT_OPTIONS) if option in options]:
+            raise ValueError(f"{misplaced[0]} is for a model on a server: use reguide_hf.load(MODEL, endpoint=URL).")
+        if processor is None and not served:
             raise ValueError(
                 "A model object needs its processor too: pass processor=AutoProcessor.from_pretrained(...)."
             )
         check_number("cache_bytes", cache_bytes, 0)
+        self.name: str = name or model.name_or_path
+        self.endpoint: str | None = model.client.url if served else None
         base_options = {name: options.pop(name) for name in _BASE_OPTIONS if name in options}
         base_options.pop("local_files_only", None)
         self._call_defaults = {name: options.pop(name) for name in _CALL_OPTIONS if name in options}
-        chosen = _customised(family_of(model) if family is None else get_family(family), max_pixels, search, options)
-        self.sampler = local_sampler(model.eval(), processor, chosen, cache_bytes)
-        super().__init__(model, processor=self.sampler.prompter.processor, **{"task": TASK, **base_options})
+        if family is None:
+            family = served_family(model.name_or_path) if served else family_of(model)
+        elif served and isinstance(family, str) and (own := family_by_id(model.name_or_path)):
+            family = replace(get_family(family), factor=own.factor)  # the grid is the model's, whatever the prompt
+        chosen = _customised(get_family(family), search, options)
+        self.sampler: Any
+        if served:
+            self.sampler = EndpointSampler(model, chosen)
+            base_options["device"] = model.device
+        else:
+            self.sampler = local_sampler(model.eval(), processor, chosen, cache_bytes)
+            processor = self.sampler.prompter.processor
+        super().__init__(model, processor=processor, **{"task": TASK, **base_options})
+
+    def __repr__(self) -> str:
+        where = self.endpoint or self.device
+        return f"<{type(self).__name__}: {self.name} on {where}, {self.family.name}, {self.family.search} search>"
 
     @property
     def family(self) -> Family:
-        return self.sampler.family
+        family: Family = self.sampler.family
+        return family
 
     def __call__(
         self,
@@ -94,7 +122,8 @@ class ReGUIDEGroundingPipeline(Pipeline):
         A list or tuple gives a list. A data set or any other iterable gives a lazy iterator.
 
         Args:
-            batch_size: How many rows are searched together. A list of instructions always is.
+            batch_size: How many rows are searched together. A list of instructions always is. With an endpoint, a
+                list or data set goes `concurrency` rows at a time.
             num_workers: Accepted as by every pipeline. Images are decoded in this process.
             **options: `search` and its settings, `region` ([x1, y1, x2, y2]), `seed`, `max_new_tokens`, `return_trace`.
 
@@ -103,7 +132,8 @@ class ReGUIDEGroundingPipeline(Pipeline):
             (`found`, `not_found` or `unreadable`), `agreement` and `reasoning`.
         """
         reading, running, reporting = self._sanitize_parameters(**{**self._call_defaults, **options})
-        batch_size = (self._batch_size or 1) if batch_size is None else batch_size
+        usual_size = self.model.concurrency if self.endpoint and isinstance(image, Sized) else 1
+        batch_size = (self._batch_size or usual_size) if batch_size is None else batch_size
         check_number("batch_size", batch_size, 1, whole=True)
 
         def results(queries: Iterator[Query], size: int) -> Iterator[Result]:
@@ -144,6 +174,8 @@ class ReGUIDEGroundingPipeline(Pipeline):
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **options: Any) -> None:
         """Write merged weights, the whole processor and the grounding settings."""
+        if self.endpoint:
+            raise ValueError(f"The weights are on {self.endpoint}. To save them, load the model without endpoint=.")
         save_checkpoint(self.model, self.processor, self.family, Path(save_directory), **options)
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
@@ -172,7 +204,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
             round(min(outcome.point[0], region.right - 1.0), 2),
             round(min(outcome.point[1], region.bottom - 1.0), 2),
         ]
-        result = {
+        result: Result = {
             "point": point,
             "normalized": point and [point[0] / width, point[1] / height],
             "status": outcome.status,
@@ -184,15 +216,17 @@ class ReGUIDEGroundingPipeline(Pipeline):
         return result
 
 
-def _customised(family: Family, max_pixels: int | None, search: str | None, settings: dict[str, Any]) -> Family:
+def _customised(family: Family, search: str | None, options: dict[str, Any]) -> Family:
     """The family with the choices made at loading, which a checkpoint then saves."""
-    if max_pixels is not None:
-        check_number("max_pixels", max_pixels, 1024, whole=True)
+    changes = {name: options[name] for name in _FAMILY_OPTIONS if options.get(name) is not None}
+    if "max_pixels" in changes:
+        check_number("max_pixels", changes["max_pixels"], 1024, whole=True)
     search = search or family.search
+    settings = {name: value for name, value in options.items() if name not in _FAMILY_OPTIONS}
     settings = {**family.search_settings.get(search, {}), **settings}
     make_search(search, **settings)
     searches = {**family.search_settings, search: settings} if settings else family.search_settings
-    return replace(family, max_pixels=max_pixels or family.max_pixels, search=search, search_settings=searches)
+    return replace(family, search=search, search_settings=searches, **changes)
 
 
 PIPELINE_REGISTRY.register_pipeline(

@@ -7,22 +7,31 @@ from typing import Any
 
 from transformers.utils.logging import disable_progress_bar
 
+from ..families import Frame
 from ..hub.checkpoints import DEFAULT_MODEL
 from ..loading import load
 from ..pipeline import ReGUIDEGroundingPipeline
+from ..sampling.endpoint_client import KEY_VARIABLE
+from ..sampling.endpoint_dialects import SERVERS
 from ..search import SEARCHES
 
-LOAD_OPTIONS = ("family", "search", "max_pixels", "max_new_tokens", "seed", "device", "dtype", "revision")
+LOAD_OPTIONS = (
+    *("family", "frame", "prompt", "search", "min_pixels", "max_pixels", "max_new_tokens", "seed"),
+    *("device", "dtype", "revision", "endpoint", "server", "timeout", "retries", "concurrency"),
+)
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model and search")
     group.add_argument("--model", metavar="M", help=f"mini, a Hub id or a folder (default: {DEFAULT_MODEL})")
     group.add_argument("--family", metavar="F", help="the model's prompt and frame (default: from the checkpoint)")
+    group.add_argument("--frame", type=_frame, help="in place of the family's: pixels, or a whole side's number")
+    group.add_argument("--prompt", metavar="TEXT", help="in place of the family's; it must hold {instruction}")
     group.add_argument("--search", choices=SEARCHES, help="default: the checkpoint's, or reguide")
     group.add_argument(
         "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting of the search"
     )
+    group.add_argument("--min-pixels", type=int, metavar="N", help="smaller views are enlarged to this")
     group.add_argument("--max-pixels", type=int, metavar="N", help="the most pixels the model sees in one view")
     group.add_argument("--max-new-tokens", type=int, metavar="N", help="the longest answer")
     group.add_argument("--seed", type=int, default=0, help="default: 0")
@@ -30,12 +39,26 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--dtype", choices=["auto", "bfloat16", "float16", "float32"])
     group.add_argument("--revision", help="a branch, tag or commit on the Hub")
 
+    group = parser.add_argument_group("a model on a server", f"The server's key is read from {KEY_VARIABLE}.")
+    group.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server; --model defaults to its model")
+    group.add_argument("--server", choices=SERVERS, help="its kind (default: found out)")
+    group.add_argument("--timeout", type=float, metavar="SECONDS", help="for each try (default: 300)")
+    group.add_argument("--retries", type=int, metavar="N", help="default: 3")
+    group.add_argument("--concurrency", type=int, metavar="N", help="the most requests in flight (default: 16)")
+
 
 def load_from(args: argparse.Namespace) -> ReGUIDEGroundingPipeline:
     if not sys.stderr.isatty():
         disable_progress_bar()
     given = {name: getattr(args, name) for name in LOAD_OPTIONS if getattr(args, name) is not None}
     return load(args.model, **{**given, **dict(args.set)})
+
+
+def _frame(text: str) -> Frame:
+    try:
+        return "pixels" if text == "pixels" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither pixels nor a number, such as 1000") from None
 
 
 def _setting(text: str) -> tuple[str, Any]:

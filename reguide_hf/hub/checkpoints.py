@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import try_to_load_from_cache
+from huggingface_hub.errors import HFValidationError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import cached_file, find_adapter_config_file
 
@@ -41,6 +43,7 @@ def load_checkpoint(name: str, **options: Any) -> tuple[Any, Any]:
     if adapters_own("processor_config.json") or adapters_own("preprocessor_config.json"):
         processor = AutoProcessor.from_pretrained(name, **hub, **trust)
     model = PeftModel.from_pretrained(base, name, **hub).merge_and_unload()
+    model.name_or_path = name  # the config keeps the base's
     if settings_file := adapters_own(ADAPTER_FILE):
         setattr(model.config, CONFIG_KEY, json.loads(Path(settings_file).read_bytes()))
     return model, processor
@@ -55,7 +58,26 @@ def family_of(model: Any) -> Family:
         )
     if settings := getattr(model.config, CONFIG_KEY, None):
         return from_settings(settings)
-    return infer_family(model.name_or_path, model.config.model_type)
+    return infer_family(model.name_or_path, model.config.model_type, base_id=model.config.name_or_path)
+
+
+def served_family(name: str) -> Family:
+    """As `family_of`, for a model on a server: from a folder or the Hub's cache if it is there, else from its name."""
+    source = str(mini_folder()) if name == "mini" else name
+    config = _local_json(source, "config.json")
+    if settings := _local_json(source, ADAPTER_FILE) or config.get(CONFIG_KEY):
+        return from_settings(settings)
+    return infer_family(name, config.get("model_type"))
+
+
+def _local_json(name: str, file: str) -> dict[str, Any]:
+    path: Any = Path(name, file).expanduser()
+    if not path.is_file():
+        try:
+            path = try_to_load_from_cache(name, file)
+        except HFValidationError:  # a server's name for a model need not be a Hub id
+            return {}
+    return json.loads(Path(path).read_bytes()) if isinstance(path, str | Path) else {}
 
 
 def save_checkpoint(model: Any, processor: Any, family: Family, folder: Path, **options: Any) -> None:

@@ -4,17 +4,18 @@ from typing import Any
 
 from ..families import Family
 from .engine import SharedPrefixSampler
+from .forking import ForkingSampler
 from .generate import GenerateSampler
 from .prompts import Prompter
 
 
 def local_sampler(
     model: Any, processor: Any, family: Family, cache_bytes: int
-) -> SharedPrefixSampler | GenerateSampler:
+) -> SharedPrefixSampler | ForkingSampler | GenerateSampler:
     if hasattr(model, "get_base_model"):  # a PEFT wrapper; its adapter's layers live inside the base model
         model = model.get_base_model()
     prompter = Prompter(processor, family)
     if not SharedPrefixSampler.supports(model):
-        return GenerateSampler(model, prompter)
+        return (ForkingSampler if ForkingSampler.supports(model) else GenerateSampler)(model, prompter)
     # An adapter can be switched or turned off between calls without any weight changing.
     return SharedPrefixSampler(model, prompter, 0 if hasattr(model, "peft_config") else cache_bytes)

@@ -2,12 +2,14 @@
 
 import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
 from PIL import Image
 
 from ..families import Family
+from ..families.reasoning import ANY_TAG, OPENING
 from ..screen import Size
 
 
@@ -44,10 +46,25 @@ class Prompter:
         self.tokenizer = processor.tokenizer
         added = self.tokenizer.get_added_vocab()
         self._control_tokens = [token for token in added if len(token.strip()) > 1 and not token.isalnum()]
+        # Tags that mark the reasoning and the answer stay in the text, even if a checkpoint made them special.
+        self._hidden_tokens = {
+            index
+            for index, token in self.tokenizer.added_tokens_decoder.items()
+            if token.special and not ANY_TAG.fullmatch(token.content)
+        }
 
     def text(self, instruction: str, seen: Size) -> str:
         messages = self.family.messages(instruction, seen, self._control_tokens)
-        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+        # The processor complains of a keyword that its template does not use.
+        template = str(self.processor.chat_template)
+        options = {name: value for name, value in self.family.template_options.items() if name in template}
+        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **options))
+
+    @cached_property
+    def opened_thought(self) -> str:
+        """The tag with which the chat template starts the model's turn for it, such as `<think>`, or nothing."""
+        prompt = self.text("", (1, 1)).rstrip()
+        return next((tag[0] for tag in OPENING.finditer(prompt) if tag.end() == len(prompt)), "")
 
     def split(self, instruction: str, seen: Size) -> tuple[str, list[int]]:
         """The head's text and the tail's tokens. The cut is at a control token, so it changes no token."""
@@ -58,7 +75,10 @@ class Prompter:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
     def decode(self, tokens: list[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+        """The model's turn as text. It includes a tag that the prompt opened, so that reasoning reads as reasoning."""
+        shown = [token for token in tokens if token not in self._hidden_tokens]
+        text = self.tokenizer.decode(shown, skip_special_tokens=False, clean_up_tokenization_spaces=False)
+        return self.opened_thought + str(text)
 
     def inputs(self, text: str, view: Image.Image) -> Any:
         """The processor's output for a view that already has its seen size."""

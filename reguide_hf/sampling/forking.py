@@ -1,0 +1,62 @@
+"""The local sampler for models with a cache of their own kind, such as Qwen3.5's mix of keys and recurrent states.
+
+A view is encoded and prefilled once. Its cache is then copied for each instruction and forked for each distinct sample.
+"""
+
+import copy
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .base import Completion, Request
+from .branches import SampleTree
+from .prompts import Head, Prompter, end_tokens
+
+ARCHITECTURES = {"qwen3_5", "qwen3_5_moe", "qwen3_vl_moe"}
+
+
+class ForkingSampler:
+    def __init__(self, model: Any, prompter: Prompter) -> None:
+        self.model, self.prompter, self.family = model, prompter, prompter.family
+        self._end_tokens = end_tokens(model, prompter.tokenizer)
+        self._lock = threading.Lock()
+
+    @staticmethod
+    def supports(model: Any) -> bool:
+        return model.config.model_type in ARCHITECTURES
+
+    def sample(self, requests: Sequence[Request]) -> list[list[Completion]]:
+        trees, by_head = [], defaultdict(list)
+        with self._lock, torch.inference_mode():
+            for request in requests:
+                head_text, tail = self.prompter.split(request.instruction, request.view.size)
+                trees.append(SampleTree(request, self.prompter, tail, self._end_tokens))
+                by_head[id(request.view), head_text].append(trees[-1])
+            for (_, head_text), sharing in by_head.items():
+                head = self.prompter.head(self.model, head_text, sharing[0].request.view)
+                cache = self._forward(head.input_ids, head.position_ids, **head.image_inputs).cache
+                for tree in sharing:
+                    # A recurrent state cannot be cropped back to the head, so each instruction gets a copy.
+                    self._decode(tree, head, cache if tree is sharing[-1] else copy.deepcopy(cache))
+        return [tree.completions for tree in trees]
+
+    def _decode(self, tree: SampleTree, head: Head, cache: Any) -> None:
+        tokens, start = torch.tensor([tree.prompt_tail]), head.next_position
+        while True:
+            rows, length = tokens.shape
+            positions = torch.arange(start, start + length).expand(*head.position_ids.shape[:-2], rows, length)
+            tree.grow(self._forward(tokens, positions, cache=cache).logits[:, -1])
+            if not tree.branches:
+                return
+            # Unlike `batch_repeat_interleave`, beam search's reordering also covers recurrent states.
+            if (parents := [branch.parent for branch in tree.branches]) != list(range(rows)):
+                cache.reorder_cache(torch.tensor(parents))
+            tokens, start = torch.tensor([branch.tokens[-1:] for branch in tree.branches]), start + length
+
+    def _forward(self, tokens: torch.Tensor, positions: torch.Tensor, cache: Any = None, **images: torch.Tensor) -> Any:
+        tensors = {"input_ids": tokens, "position_ids": positions, **images}
+        on_device = {name: tensor.to(self.model.device) for name, tensor in tensors.items()}
+        return self.model(**on_device, cache=cache, use_cache=True, logits_to_keep=1)
