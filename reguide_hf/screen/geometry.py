@@ -66,7 +66,18 @@ def centre_of(box_xyxy: Sequence[float]) -> Point:
     return (x1 + x2) / 2, (y1 + y2) / 2
 
 
-def hits(point: Sequence[float], box_xyxy: Sequence[float]) -> bool:
-    """The one hit test. Edges count, as in the ScreenSpot benchmarks."""
+def hits(point: Sequence[float], box_xyxy: Sequence[float], polygon: Sequence[float] | None = None) -> bool:
+    """The one hit test. A box's edges count, as in the ScreenSpot benchmarks.
+
+    A polygon (x1, y1, x2, y2, ...) narrows its box by the even-odd rule, as in OSWorld-G.
+    """
     x1, y1, x2, y2 = box_xyxy
-    return x1 <= point[0] <= x2 and y1 <= point[1] <= y2
+    return x1 <= point[0] <= x2 and y1 <= point[1] <= y2 and (not polygon or _in_polygon(point, polygon))
+
+
+def _in_polygon(point: Sequence[float], polygon: Sequence[float]) -> bool:
+    x, y = point
+    corners = list(zip(polygon[::2], polygon[1::2], strict=True))
+    sides = zip(corners, corners[1:] + corners[:1], strict=True)
+    crossed = [(ay > y) != (by > y) and x < ax + (bx - ax) * (y - ay) / (by - ay) for (ax, ay), (bx, by) in sides]
+    return sum(crossed) % 2 == 1

@@ -1,0 +1,120 @@
+"""Rows as a data set folder: Parquet with the images embedded, and a card."""
+
+import itertools
+import math
+import os
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .folders import replacing
+from .layout import upright_size
+from .records import Record, blame, raw_rows
+
+if TYPE_CHECKING:
+    import datasets
+
+ROWS_A_SHARD = 500
+ROWS_A_GROUP = 20
+CARD = """---
+{metadata}
+---
+
+# {title}
+
+{rows} rows for GUI grounding: a screenshot, a phrase and the box to click. {credit}
+
+Converted by `reguide_hf`.{terms}
+
+| Column | Meaning |
+|---|---|
+| `image` | The screenshot |
+| `instruction` | What to find |
+| `box_xyxy` | Left, top, right and bottom, in pixels. Null when the target is absent ({absent} rows) |
+{counts}
+```python
+import reguide_hf
+
+rows = reguide_hf.load_rows("{address}")
+```
+"""
+
+
+def export_rows(
+    rows: "datasets.Dataset",
+    out: str | os.PathLike[str],
+    *,
+    title: str,
+    split: str = "test",
+    credit: str = "",
+    licence: str | None = None,
+    push: str | None = None,
+    public: bool = False,
+) -> Path:
+    """Write `out/data/*.parquet` and `out/README.md`, and upload them if `push` names a Hub data set.
+
+    A pushed data set is private unless `public` is set, since screenshots show whatever was on the screen.
+    """
+    import huggingface_hub
+    import pyarrow
+    import pyarrow.parquet
+
+    out = Path(out)
+    if out.exists() and any(out.iterdir()):
+        raise FileExistsError(f"{out} is not empty. Choose a new folder.")
+    if not split.isidentifier():
+        raise ValueError(f"The split is {split!r}. Name it with letters, digits and underscores.")
+    for row in raw_rows(rows.select_columns(["id", "image"])):  # a file that is not an image must not be published
+        with blame(f"row {row['id']}"):
+            upright_size(row["image"]["bytes"] or row["image"]["path"])
+
+    (out / "data").mkdir(parents=True)
+    schema, remaining, shards = rows.features.arrow_schema, map(_embedded, raw_rows(rows)), len(rows) / ROWS_A_SHARD
+    for shard in range(math.ceil(shards)):
+        file = out / "data" / f"{split}-{shard:05}-of-{math.ceil(shards):05}.parquet"
+        members = itertools.islice(remaining, ROWS_A_SHARD)
+        with replacing(file) as draft, pyarrow.parquet.ParquetWriter(draft, schema) as writer:
+            while group := list(itertools.islice(members, ROWS_A_GROUP)):
+                writer.write_table(pyarrow.Table.from_pylist(group, schema))
+    (out / "README.md").write_text(_card(rows, title, split, credit, licence, push or out.name), encoding="utf-8")
+
+    if push:
+        hub = huggingface_hub.HfApi()
+        repo_id = hub.create_repo(push, repo_type="dataset", private=not public, exist_ok=True).repo_id
+        if not public and not hub.dataset_info(repo_id).private:
+            raise ValueError(f"{repo_id} is public. Choose another name, or give --public. The files are in {out}.")
+        hub.upload_folder(repo_id=repo_id, repo_type="dataset", folder_path=out, delete_patterns=f"data/{split}-*")
+    return out
+
+
+def _embedded(row: Record) -> Record:
+    """Only the file's name is kept of its path, which tells of the user's machine."""
+    content, path = row["image"]["bytes"], row["image"]["path"]
+    return row | {"image": {"bytes": content or Path(path).read_bytes(), "path": path and Path(path).name}}
+
+
+def _card(rows: "datasets.Dataset", title: str, split: str, credit: str, licence: str | None, address: str) -> str:
+    from huggingface_hub import DatasetCardData
+
+    metadata = DatasetCardData(
+        pretty_name=title,
+        license=licence,
+        task_categories=["image-text-to-text"],
+        tags=["gui-grounding"],
+        configs=[{"config_name": "default", "data_files": [{"split": split, "path": f"data/{split}-*"}]}],
+    )
+    counts = ""
+    for label in ("platform", "element_type"):
+        if label in rows.column_names:
+            values = sorted(Counter(filter(None, rows[label])).items())
+            counts += f"| `{label}` | {', '.join(f'{value} ({count})' for value, count in values)} |\n"
+    return CARD.format(
+        metadata=metadata.to_yaml(),
+        title=title,
+        rows=len(rows),
+        credit=credit,
+        terms=" The source's own licence and terms apply: check them before you share this copy." if licence else "",
+        absent=sum(box is None for box in rows["box_xyxy"]),
+        counts=counts,
+        address=address,
+    )

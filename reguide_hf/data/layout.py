@@ -1,0 +1,103 @@
+"""From a record with a file's own column names and box convention to a row."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from PIL import ExifTags, Image
+
+from ..screen import Size
+from .boxes import BOX_FORMATS, Unit, bounds, check_unit, check_within, read_box, read_polygon, to_pixels
+from .records import Record, plain_name
+
+LABELS = ("platform", "element_type", "group")
+FIELDS = ("image", "instruction", "box", "id", "polygon", *LABELS)
+BOX_COLUMNS = {"box_xyxy": "xyxy", "box_xywh": "xywh", "box": None, "bbox": None}
+"""The columns that are taken for the box, and the format that each one's name declares."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file writes its rows.
+
+    Attributes:
+        columns: For a field of the row, the file's name for it. `box` may name four columns, as "x,y,w,h".
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    box_format: str | None = None
+    box_unit: Unit = "pixels"
+
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.columns if name not in FIELDS]:
+            raise ValueError(f"{unknown[0]!r} is not a field of a row. Name columns for: {', '.join(FIELDS)}.")
+        if self.box_format not in (None, *BOX_FORMATS):
+            raise ValueError(f"box_format is {self.box_format!r}; choose from {', '.join(BOX_FORMATS)}.")
+        check_unit(self.box_unit)
+
+    def renamed(self, record: Record) -> Record:
+        """The record with the row's names for its fields. Other columns are kept."""
+        spelt = {plain_name(name): name for name in record}
+        row, taken = {}, set()
+        for name in (*FIELDS, "box_xyxy", "box_xywh", "bbox"):
+            wanted = self.columns.get(name, name)
+            parts = wanted.split(",") if name == "box" else [wanted]
+            found = [spelt[plain_name(part)] for part in parts if plain_name(part) in spelt]
+            if len(found) == len(parts):
+                values = [record[column] for column in found]
+                row[name] = values if len(values) > 1 and values != [None] * len(values) else values[0]
+                taken.update(found)
+            elif name in self.columns:
+                raise ValueError(f"there is no column {wanted!r} for the {name}. The columns are {list(record)}.")
+        others = {name: value for name, value in record.items() if name not in taken}
+        return row | {f"source_{name}" if name in row else name: value for name, value in others.items()}
+
+    def with_target(self, row: Record, size: Callable[[], Size]) -> Record:
+        """A renamed record with `box_xyxy`, and any `polygon`, in pixels. `size` gives the screenshot's."""
+        column = "box" if "box" in self.columns else next((name for name in BOX_COLUMNS if name in row), None)
+        polygon = read_polygon(row.get("polygon"))
+        if column is None and not polygon:
+            raise ValueError(missing_column("box", row) + " The box of an absent target is null, not left out.")
+        box = read_box(row.pop(column), self._format_of(column)) if column else None
+        box = bounds(polygon) if polygon else box
+        if box and self.box_unit != "pixels":
+            check_within(box, self.box_unit)
+            box, polygon = (numbers and to_pixels(numbers, self.box_unit, size()) for numbers in (box, polygon))
+        return row | {"box_xyxy": box} | ({"polygon": polygon} if "polygon" in row else {})
+
+    def _format_of(self, column: str) -> str:
+        named = self.columns.get(column, column)
+        declared = BOX_COLUMNS.get(plain_name(named))
+        if declared and self.box_format not in (None, declared):
+            raise ValueError(f"the column {named} is {declared}, but the box format is given as {self.box_format}.")
+        if box_format := declared or self.box_format:
+            return box_format
+        raise ValueError(
+            f"the name {named!r} does not say whether a box is two corners or a corner and a size, and the numbers "
+            "cannot tell. Give --box-format xyxy or xywh (box_format= in Python)."
+        )
+
+
+def missing_column(name: str, record: Record) -> str:
+    return f"there is no {name} among {list(record)}. Name its column: --column {name}=NAME (columns= in Python)."
+
+
+def as_text(value: Any, name: str) -> str | None:
+    """Text from a cell, in which a spreadsheet or a data frame may have made a number of it."""
+    if isinstance(value, list | dict | bytes):
+        raise ValueError(f"the {name} is {value!r:.60}. Give one piece of text.")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None or value != value else str(value).strip() or None
+
+
+def upright_size(image: str | bytes) -> Size:
+    """The size that `load_image` would give, from the file's header alone."""
+    try:
+        with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
+            # PNG's own getexif decodes every pixel first.
+            on_its_side = Image.Image.getexif(opened).get(ExifTags.Base.Orientation) in {5, 6, 7, 8}
+            return (opened.height, opened.width) if on_its_side else opened.size
+    except OSError as error:
+        raise ValueError(f"the image did not open ({error}). Check its path and that it is an image.") from error

@@ -1,0 +1,128 @@
+"""Records from JSON Lines, JSON, CSV and Parquet files, each with the place that an error should name."""
+
+import csv
+import glob
+import io
+import itertools
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import datasets
+
+Record = dict[str, Any]
+Records = Iterator[tuple[str, Record]]
+"""Each record follows its place, such as "rows.csv, line 7"."""
+
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
+LINES_ABOVE_HEADER = 20
+
+
+@contextmanager
+def blame(place: str) -> Iterator[None]:
+    """Put `place` in front of a complaint about a value."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from error
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """A name without the differences that people do not mean: "Box XYXY " is `box_xyxy`."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def require(record: Record, *fields: str) -> None:
+    if missing := [field for field in fields if field not in record]:
+        raise ValueError(f"{', '.join(missing)} is missing. Check that this is the right file; it has {list(record)}.")
+
+
+def read_records(path: Path, header_names: Collection[str] = ()) -> Records:
+    """The records of a file. A CSV file's header is its first line that holds one of `header_names`."""
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"{path} is not a kind of file that holds rows. Save it as one of {', '.join(SUFFIXES)}.")
+    if suffix == ".parquet":
+        yield from table_records(open_parquet([path]), str(path))
+        return
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from error
+    yield from _csv_records(text, path, header_names) if suffix in {".csv", ".tsv"} else _json_records(text, path)
+
+
+def open_parquet(files: Sequence[Path]) -> "datasets.Dataset":
+    """A memory-mapped table, so that embedded screenshots stay on disk."""
+    import datasets
+    import pyarrow
+
+    try:
+        return datasets.Dataset.from_parquet([glob.escape(str(file.absolute())) for file in files])
+    except (pyarrow.ArrowInvalid, datasets.exceptions.DatasetGenerationError) as error:
+        cause = error.__cause__ or error
+        raise ValueError(f"{files[0]} could not be read as Parquet ({cause}). Save or download it again.") from error
+
+
+def raw_rows(table: "datasets.Dataset") -> Iterator[Record]:
+    """A table's rows with images left undecoded, a few at a time."""
+    for batch in table.with_format("arrow").iter(32):
+        yield from batch.to_pylist()
+
+
+def table_records(table: "datasets.Dataset", name: str) -> Records:
+    return ((f"{name}, row {number}", record) for number, record in enumerate(raw_rows(table), 1))
+
+
+def _json_records(text: str, path: Path) -> Records:
+    """A run of JSON values, each a record or a list of them. That covers both JSON and JSON Lines."""
+    decoder, next_value = json.JSONDecoder(), re.compile(r"\S")
+    end, line, counted = 0, 1, 0
+    while start := next_value.search(text, end):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise ValueError(
+                f"{path}, line {error.lineno}: this is not JSON ({error.msg}, column {error.colno}). "
+                "Correct the line, or fetch the file again if it was cut short."
+            ) from error
+        for number, record in enumerate(value if isinstance(value, list) else [value], 1):
+            place = f"{path}, row {number}" if isinstance(value, list) else f"{path}, line {line}"
+            if not isinstance(record, dict):
+                raise ValueError(f"{place}: a row is an object with named fields, not {record!r:.40}.")
+            yield place, record
+
+
+def _csv_records(text: str, path: Path, header_names: Collection[str]) -> Records:
+    wanted = {plain_name(name) for name in header_names}
+    for delimiter in ",;\t|":
+        top = itertools.islice(csv.reader(io.StringIO(text), delimiter=delimiter), LINES_ABOVE_HEADER)
+        is_header = [len(cells) > 1 and not wanted.isdisjoint(map(plain_name, cells)) for cells in top]
+        if any(is_header):
+            break
+    else:
+        raise ValueError(
+            f"{path} has no header line with a column {' or '.join(sorted(wanted))}. "
+            "Add one, or name your own columns with --column (columns= in Python)."
+        )
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        header = [name.strip() for name in next(itertools.islice(reader, is_header.index(True), None))]
+        if twice := [name for name in header if name and header.count(name) > 1]:
+            raise ValueError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
+        for cells in reader:
+            place, cells = f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]
+            if any(cells[len(header) :]):
+                raise ValueError(f"{place}: there are more cells than columns. Quote cells that hold {delimiter!r}.")
+            if any(cells) and cells[: len(header)] != header:
+                yield place, {name: cell or None for name, cell in zip(header, cells, strict=False) if name}
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {reader.line_num}: {error}. Check the quotes on and above it.") from error

@@ -1,0 +1,78 @@
+"""A seeded subset of UGround's box set, streamed so that only the subset is kept."""
+
+import json
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+from .boxes import Unit, read_numbers, to_pixels
+from .folders import cache_folder, replacing
+from .layout import upright_size
+from .records import Record, blame, require
+from .sources import row_files
+
+SOURCE = "osunlp/UGround-V1-Data-Box"
+PAPER_ROWS = 20_000
+UNIT = 1000
+CREDIT = "Synthetic descriptions of web pages, by the authors of UGround (github.com/OSU-NLP-Group/UGround)."
+LICENCE = "cc-by-nc-sa-4.0"
+
+
+def sample_uground(
+    source: str = SOURCE, count: int = PAPER_ROWS, seed: int = 0, unit: Unit = UNIT, revision: str | None = None
+) -> Path:
+    """The row file of `count` screenshots with one description each. It is drawn once and kept in the cache.
+
+    Args:
+        source: A Hub id, or a folder of the set's Parquet shards.
+    """
+    import datasets
+
+    shards = [file.absolute() for file in row_files(Path(source))] if Path(source).exists() else []
+    origin = [(str(shard), shard.stat().st_mtime_ns) for shard in shards] or (source, revision)
+    folder = cache_folder("uground", origin, count, seed, unit if unit == "pixels" else float(unit))
+    if (row_file := folder / "rows.jsonl").exists():
+        return row_file
+    if shards:
+        stream = datasets.IterableDataset.from_parquet(list(map(str, shards)))
+    else:
+        stream = datasets.load_dataset(source, split="train", streaming=True, revision=revision)
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    rng, lines = random.Random(seed), []
+    with tqdm(total=count, desc="UGround", unit="row", disable=None) as progress:
+        for number, record in enumerate(stream.decode(False).shuffle(seed=seed, buffer_size=1000), 1):
+            with blame(f"{source}, screenshot {number} of the stream"):
+                require(record, "image", "conversations")
+                image = record["image"]["bytes"] if isinstance(record["image"], dict) else record["image"]
+                if not (pairs := list(_pairs(record, unit))):
+                    continue
+                instruction, box = rng.choice(pairs)
+                box = box if unit == "pixels" else to_pixels(box, unit, upright_size(image))
+            name = f"images/{number:06}"
+            with replacing(folder / name) as draft:
+                draft.write_bytes(image)
+            lines.append(json.dumps({"image": name, "instruction": instruction, "box_xyxy": box, "platform": "web"}))
+            progress.update()
+            if len(lines) == count:
+                break
+    if len(lines) < count:
+        raise ValueError(f"{source} has {len(lines)} usable screenshots, not {count}. Ask for fewer with --limit.")
+    with replacing(row_file) as draft:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return row_file
+
+
+def _pairs(record: Record, unit: Unit) -> Iterator[tuple[str, list[float]]]:
+    turns = json.loads(record["conversations"]) if isinstance(record["conversations"], str) else record["conversations"]
+    for question, answer in zip(turns[::2], turns[1::2], strict=False):
+        box = read_numbers(answer["value"], "the answer") or []
+        if len(box) != 4:
+            raise ValueError(f"the answer {answer['value']!r} is not a box. Use {SOURCE}, not the set of points.")
+        if unit != "pixels" and max(box) > unit:
+            raise ValueError(f"the box {box} is off a scale of 0 to {unit:g}. If it is in pixels: --box-unit pixels.")
+        instruction = question["value"].replace("<image>", "").strip()
+        # Rounding to a thousandth of the page leaves some thin boxes with no area.
+        if instruction and box[0] < box[2] and box[1] < box[3]:
+            yield instruction, box
