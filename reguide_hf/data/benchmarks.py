@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .boxes import Unit, read_box, read_numbers
-from .folders import image_folder
+from .folders import image_folder, inside
 from .records import Record, Records, blame, plain_name, read_records, require
 
 PLATFORM_OF_PREFIX = {"mobile": "mobile", "pc": "desktop", "web": "web"}
@@ -194,7 +194,10 @@ def find_images(benchmark: Benchmark, annotations: Path) -> Path:
     folder = folder.parent if folder.name == "annotations" else folder
     for name in ("images", "screenspot_imgs", "screenspotv2_image"):
         if (folder / name).is_dir():
-            return folder / name
+            try:
+                return inside(folder, name)
+            except ValueError as error:
+                raise ValueError(f"{error} If the images are there, name that folder with --image-root.") from error
     if benchmark.archive and (folder / benchmark.archive).is_file():
         records = benchmark.fields(read_records(annotations), folder)
         return image_folder(folder / benchmark.archive, (record["image"] for _, record in records))

@@ -12,6 +12,8 @@ Unit = Literal["pixels"] | float
 """Pixels, or the number that stands for a whole side of the screenshot (1, 100, 1000)."""
 
 OVERSHOOT = 0.05
+# In a cell of its own. "1,240" is left alone, and so refused: it could be thousands.
+DECIMAL_COMMA = re.compile(r"^(-?0|-?\d+(?!,\d{3}$)),(?=\d+$)")
 
 
 def read_numbers(value: Any, name: str) -> list[float] | None:
@@ -27,7 +29,7 @@ def read_numbers(value: Any, name: str) -> list[float] | None:
     else:
         parts = [value]
     try:
-        numbers = [float(part) for part in parts]
+        numbers = [float(DECIMAL_COMMA.sub(r"\1.", part) if isinstance(part, str) else part) for part in parts]
     except (TypeError, ValueError):
         numbers = [math.nan]
     if not all(map(math.isfinite, numbers)):
@@ -74,6 +76,12 @@ def check_unit(unit: object) -> None:
 def check_within(numbers: list[float], unit: float) -> None:
     if max(numbers) > unit * (1 + OVERSHOOT):
         raise ValueError(f"{max(numbers):g} is off a scale of 0 to {unit:g}. Check the box's unit and format.")
+
+
+def look_like_shares(boxes: Iterable[list[float] | None]) -> bool:
+    """A reason to stop and ask for the unit, never to assume one."""
+    edges = [edge for box in boxes for edge in box or ()]
+    return any(edge % 1 for edge in edges) and max(edges) < 2
 
 
 def to_pixels(numbers: list[float], unit: float, size: Size) -> list[float]:

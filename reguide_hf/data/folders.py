@@ -1,6 +1,7 @@
 """Files that a data set names or ships, kept inside its folder."""
 
 import hashlib
+import itertools
 import os
 import shutil
 import tarfile
@@ -13,6 +14,8 @@ from pathlib import Path
 
 from filelock import FileLock
 from huggingface_hub import constants
+
+NAMES_TRIED = 20
 
 
 def cache_folder(kind: str, *identity: object) -> Path:
@@ -78,9 +81,9 @@ def image_folder(place: Path, names: Iterable[str]) -> Path:
     place = unpacked(place) if place.is_file() else place
     if not place.is_dir():
         raise FileNotFoundError(f"There is no folder or archive of images at {place}. Check the path.")
-    for name in names:
+    for name in itertools.islice(names, NAMES_TRIED):
         relative = inside(place, name).relative_to(os.path.abspath(place))
         for depth in range(4):
             for found in sorted(place.glob("*/" * depth + escape(relative.as_posix()))):
-                return found.parents[len(relative.parts) - 1]
+                return inside(place, str(found.parents[len(relative.parts) - 1].relative_to(place)))
     return place

@@ -21,6 +21,8 @@ Records = Iterator[tuple[str, Record]]
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 LINES_ABOVE_HEADER = 20
+# Spreadsheets write semicolons where the comma is the decimal mark.
+THOUSANDS_POINT = re.compile(r"[1-9]\d?\.\d{3}")
 
 
 @contextmanager
@@ -122,6 +124,8 @@ def _csv_records(text: str, path: Path, header_names: Collection[str]) -> Record
             place, cells = f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]
             if any(cells[len(header) :]):
                 raise ValueError(f"{place}: there are more cells than columns. Quote cells that hold {delimiter!r}.")
+            if delimiter == ";" and (unclear := next(filter(THOUSANDS_POINT.fullmatch, cells), None)):
+                raise ValueError(f"{place}: the point in {unclear} may mark thousands. Save numbers without those.")
             if any(cells) and cells[: len(header)] != header:
                 yield place, {name: cell or None for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:

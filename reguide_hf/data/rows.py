@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..search.base import check_number
 from . import uground
 from .benchmarks import BENCHMARKS, benchmark_name
-from .boxes import Unit, check_unit
+from .boxes import Unit, check_unit, look_like_shares
 from .folders import inside
 from .layout import LABELS, Layout, as_text, missing_column, upright_size
 from .records import Record, Records, blame, open_parquet, plain_name, read_records, table_records
@@ -57,7 +57,7 @@ def load_rows(
         check_unit(unit := box_unit or uground.UNIT)
         return load_rows(uground.sample_uground(uground.SOURCE, limit or uground.PAPER_ROWS, seed, unit, revision))
 
-    found = find_source(source, split, revision)
+    found = find_source(source, split, revision, Path(image_root).expanduser() if image_root else None)
     layout = Layout(columns or {}, box_format or found.box_format, box_unit or found.box_unit)
     table = open_parquet(found.files) if found.files[0].suffix.lower() == ".parquet" else None
     records: Records
@@ -69,8 +69,8 @@ def load_rows(
     if benchmark := benchmark_name(benchmark) if benchmark else found.benchmark:
         records = BENCHMARKS[benchmark].fields(records, found.files[0].parent)
 
-    locate = cache(partial(_image_path, Path(image_root or found.image_root).expanduser(), trust_paths))
-    rows = []
+    locate = cache(partial(_image_path, found.image_root, trust_paths))
+    rows: list[Record] = []
     for place, record in records:
         with blame(place):
             row = _row(layout.renamed(record), layout, locate)
@@ -121,6 +121,7 @@ def _row(record: Record, layout: Layout, locate: Callable[[str], str]) -> Record
     texts = {name: as_text(record[name], name) for name in ("instruction", "id", *LABELS) if name in record}
     if not texts["instruction"]:
         raise ValueError("the instruction is empty. Say what to find, or remove the row.")
+    texts |= {name: text.lower() for name in ("platform", "element_type") if (text := texts.get(name))}
     image = locate(image.strip()) if isinstance(image, str) else image
     row = layout.with_target({"id": None} | record | texts, partial(upright_size, image))
     return row | {"image": image if isinstance(image, str) else None}
@@ -143,8 +144,7 @@ def _image_path(root: Path, trust_paths: bool, name: str) -> str:
 def _check_whole(rows: list[Record], layout: Layout) -> None:
     if not rows:
         raise ValueError("there are no rows in it.")
-    boxes = [row["box_xyxy"] for row in rows if row["box_xyxy"]]
-    if boxes and layout.box_unit == "pixels" and max(map(max, boxes)) < 2:
+    if layout.box_unit == "pixels" and look_like_shares(row["box_xyxy"] for row in rows):
         raise ValueError(
             "every box lies within two pixels of the corner. "
             "If the numbers are shares of the sides, give --box-unit 1 (box_unit=1 in Python)."

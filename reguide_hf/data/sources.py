@@ -24,7 +24,9 @@ class Source:
     box_unit: Unit = "pixels"
 
 
-def find_source(source: str, split: str | None = None, revision: str | None = None) -> Source:
+def find_source(
+    source: str, split: str | None = None, revision: str | None = None, images: Path | None = None
+) -> Source:
     """A path that exists comes before a benchmark's name, which comes before a Hub id."""
     path = Path(source).expanduser()
     if not path.exists():
@@ -32,16 +34,18 @@ def find_source(source: str, split: str | None = None, revision: str | None = No
             source = benchmark.source
         if copy := HUB_COPIES.get(source.lower()):
             path = download(source, split or copy.split, revision)
-            return Source(row_files(path, split or copy.split), path, copy.benchmark, copy.box_format, copy.box_unit)
+            return Source(
+                row_files(path, split or copy.split), images or path, copy.benchmark, copy.box_format, copy.box_unit
+            )
         if benchmark and source.startswith("http"):
             path = _download_osworld_g(source)
         else:
             path = download(source, split, revision)
     if original := find_original(path, split):
         name, files = original
-        return Source(files, find_images(BENCHMARKS[name], files[0]), name, BENCHMARKS[name].box_format)
+        return Source(files, images or find_images(BENCHMARKS[name], files[0]), name, BENCHMARKS[name].box_format)
     files = row_files(path, split)
-    return Source(files, files[0].parent)
+    return Source(files, images or files[0].parent)
 
 
 def download(repo_id: str, split: str | None = None, revision: str | None = None) -> Path:
@@ -61,8 +65,10 @@ def download(repo_id: str, split: str | None = None, revision: str | None = None
         return Path(folder)
 
     try:
-        if split and any((folder := fetch(f"*{split}*.parquet")).rglob(f"*{split}*")):
-            return folder
+        if split:
+            folder = fetch(f"*{split}*.parquet")
+            if any(split in str(file.relative_to(folder)) for file in folder.rglob("*.parquet")):
+                return folder
         return fetch("*")
     except OSError as error:
         raise OSError(
@@ -86,7 +92,10 @@ def row_files(path: Path, split: str | None = None) -> list[Path]:
             tables[name].append(file)
     chosen = [files for name, files in tables.items() if split is None or f"/{split}/" in f"/{name}/"]
     if len(chosen) == 1:
-        return chosen[0]
+        (files,) = chosen
+        if (shards := re.search(r"-of-(\d+)", files[0].name)) and int(shards[1]) != len(files):
+            raise FileNotFoundError(f"{path} has {len(files)} of {int(shards[1])} shards. Download the rest.")
+        return files
     if not tables:
         raise FileNotFoundError(
             f"{path} holds no rows.jsonl, metadata.jsonl, metadata.csv, Parquet files or known benchmark. "
