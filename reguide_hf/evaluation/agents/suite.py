@@ -1,0 +1,36 @@
+"""What the runner needs of an agent suite. Each suite is a module with these names."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Protocol
+
+from ...data.records import Record
+from ..scoring import Scores
+
+Ask = Callable[[str, Path], str]
+"""The planner's reply to a prompt about a screenshot."""
+
+
+class Suite(Protocol):
+    HEADLINE: str
+    """The figure that a step's `correct` counts towards."""
+
+    def as_step(self, record: Record) -> Record:
+        """A recorded step, with its `id`, its `task_id` and the path of its first `image`."""
+
+    def as_plan(self, record: Record) -> tuple[str, Record]:
+        """The step's id and the plan, from a row of UGround's plan files."""
+
+    def check_plan(self, step: Record, plan: Record, level: str) -> None:
+        """Refuse a released plan that was made for another view of the step."""
+
+    def make_plan(self, step: Record, level: str, images: Path, ask: Ask) -> Record: ...
+
+    def query(self, step: Record, plan: Record) -> Record | None:
+        """The row to ground, or None if no point could change the step's result."""
+
+    def judge(self, step: Record, plan: Record | None, point: list[float] | None) -> Record:
+        """`correct`, and whatever else `figures` needs."""
+
+    def figures(self, verdicts: Iterable[Record]) -> Scores:
+        """The suite's figures, with the `correct` and `total` of its headline."""

@@ -1,0 +1,120 @@
+"""Scores as titled tables of text, for the terminal and the report alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..data.benchmarks import BENCHMARKS
+from ..data.records import Record
+from .scoring import SIZE_BANDS, Scores
+
+PUBLISHED_ORDER = [
+    *("mobile", "desktop", "web", "Dev", "Creative", "CAD", "Scientific", "Office", "OS", "text", "icon"),
+    *SIZE_BANDS,
+]
+MOST_GROUPS = 30
+AGENT_FIGURES = {
+    "element_accuracy": "Element accuracy",
+    "operation_f1": "Operation F1",
+    "step_success": "Step success",
+    "step_accuracy": "Step accuracy",
+    "grounding_accuracy": "Grounding accuracy",
+}
+
+
+class Table(NamedTuple):
+    """The first of `rows` is the header."""
+
+    title: str
+    rows: list[list[str]]
+
+    def __str__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in self.rows]
+        return "\n".join([self.title, *lines])
+
+
+def percent(share: float | None, places: int = 1) -> str:
+    return "-" if share is None else f"{100 * share:.{places}f}"
+
+
+def in_published_order(names: Sequence[str]) -> list[str]:
+    def place(name: str) -> list[tuple[int, str]]:
+        parts = name.split("/")
+        return [(PUBLISHED_ORDER.index(p) if p in PUBLISHED_ORDER else len(PUBLISHED_ORDER), p) for p in parts]
+
+    return sorted(names, key=place)
+
+
+def headline(scores: Scores) -> str:
+    figure = AGENT_FIGURES.get(scores.get("headline", ""), "Accuracy")
+    low, high = map(percent, scores["interval"])
+    detail = f"{scores['correct']} of {scores['total']}; 95% interval {low} to {high}"
+    return f"{figure} {percent(scores['accuracy'])}% ({detail}). Unanswered: {scores['unanswered']}."
+
+
+def warnings(scores: Scores) -> list[str]:
+    """Why these figures should not be set beside published ones."""
+    notes = []
+    if not scores["complete"]:
+        notes.append(
+            f"INCOMPLETE: {scores['failed']} of {scores['total']} rows failed or have no prediction yet. They stay in "
+            "the total, so the figures are lower bounds. Running `reguide eval` again retries them."
+        )
+    if scores.get("unplanned"):
+        notes.append(f"Steps with no plan, which count as wrong: {scores['unplanned']}.")
+    if (whole := BENCHMARKS.get(scores.get("benchmark", ""))) and scores["total"] != whole.rows:
+        notes.append(f"These are {scores['total']} rows, and {whole.title} has {whole.rows}.")
+    return notes
+
+
+def main_tables(scores: Scores) -> list[Table]:
+    """The table that the papers print, where the rows have its labels."""
+    if "headline" in scores:
+        figures = [
+            [title, percent(scores[name], 2), percent(scores.get(f"macro_{name}"), 2)]
+            for name, title in AGENT_FIGURES.items()
+            if name in scores
+        ]
+        return [
+            Table("Single steps, each judged from the recorded state (%)", [["", "Over steps", "Over tasks"], *figures])
+        ]
+    cells = scores["breakdown"].get("cells")
+    if not cells:
+        return []
+    groups = {name.replace("/", " ").replace("_", " "): cells[name] for name in in_published_order(cells)}
+    kinds = scores["breakdown"].get("element_type", {})
+    groups |= {f"all {kind}": kinds[kind] for kind in ("text", "icon") if kind in kinds} | {"micro": scores}
+    accuracies = [percent(group["accuracy"]) for group in groups.values()]
+    rows = [
+        ["", *groups, "macro"],
+        ["Accuracy", *accuracies, percent(scores["macro_accuracy"])],
+        ["Rows", *(str(group["total"]) for group in groups.values()), "-"],
+    ]
+    return [Table("Accuracy (%)", rows)]
+
+
+def breakdown_tables(scores: Scores) -> list[Table]:
+    tables = []
+    for name, groups in sorted(scores["breakdown"].items(), key=lambda item: (item[0] != "size", len(item[1]))):
+        if name == "cells" or (len(groups) == 1 and name != "size"):
+            continue
+        largest = sorted(groups, key=lambda group: -groups[group]["total"])[:MOST_GROUPS]
+        title = (
+            "By target size (the side of a square of its area)" if name == "size" else f"By {name.replace('_', ' ')}"
+        )
+        title += f": the {MOST_GROUPS} largest of {len(groups)}" if len(groups) > MOST_GROUPS else ""
+        rows = [[group, *_figures(groups[group])] for group in in_published_order(largest)]
+        tables.append(Table(title, [["", "Accuracy (%)", "95% interval", "Right", "Rows"], *rows]))
+    return tables
+
+
+def cost_tables(scores: Scores) -> list[Table]:
+    if not (cost := scores.get("per_row")):
+        return []
+    figures = [["Seconds", f"{cost['seconds']:.2f}"], ["Views", f"{cost['views']:.1f}"]]
+    return [Table("Cost", [["", "Mean a row"], *figures, ["Generated tokens", f"{cost['tokens']:.0f}"]])]
+
+
+def _figures(group: Record) -> list[str]:
+    interval = " to ".join(map(percent, group["interval"]))
+    return [percent(group["accuracy"]), interval, str(group["correct"]), str(group["total"])]
