@@ -1,0 +1,6 @@
+"""ScreenSpot as Parquet with a card. By default from the Hub's rootsautomation/ScreenSpot."""
+
+from reguide_hf.cli.conversion import convert
+
+if __name__ == "__main__":
+    raise SystemExit(convert("screenspot"))

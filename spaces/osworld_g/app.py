@@ -1,0 +1,8 @@
+from pathlib import Path
+
+from reguide_hf.evaluation.metric_app import metric_app
+
+app = metric_app(Path(__file__).with_name("osworld_g.py"), "OSWorld-G")
+
+if __name__ == "__main__":
+    app.launch()

@@ -1,0 +1,8 @@
+from pathlib import Path
+
+from reguide_hf.evaluation.metric_app import metric_app
+
+app = metric_app(Path(__file__).with_name("screenspot_pro.py"), "ScreenSpot-Pro")
+
+if __name__ == "__main__":
+    app.launch()
