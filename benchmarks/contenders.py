@@ -89,6 +89,8 @@ def llama_cpp(server: Path, gguf_folder: Path, family: Family) -> Iterator[Conte
             extra_body={"ignore_eos": True, "top_k": 0, "top_p": 1.0, "min_p": 0.0},
         )
         assert [choice.finish_reason for choice in reply.choices] == ["length"] * samples
+        if samples > 2:  # it cuts its own tiles, so show that it did the same amount of work
+            print(f"llama.cpp read {reply.usage.prompt_tokens} prompt tokens for a {view.width}x{view.height} view")
         return reply
 
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:

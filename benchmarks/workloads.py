@@ -9,13 +9,14 @@ from PIL import Image
 
 from reguide_hf.screen import load_image
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 INSTRUCTION = "the Save changes button"
 SEARCH = {"samples": 16, "tokens": 64}
 GREEDY = {"samples": 1, "tokens": 32}
 
 
 def screenshot(size: tuple[int, int] = (1920, 1080)) -> Image.Image:
-    return load_image(Path(__file__).parents[1] / "examples" / "settings.png").resize(size)
+    return load_image(EXAMPLES / "settings.png").resize(size)
 
 
 def search_views() -> list[Image.Image]:

@@ -46,6 +46,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         family: The checkpoint's prompt and frame, by name or as a `Family`. By default the one saved with it.
         search: The default search.
         cache_bytes: Encoded views are kept between calls up to this size.
+        cuda_graphs: Replay each decoding step as a CUDA graph. Not yet run on a GPU.
         **options: `max_pixels` (the most that the model sees in one view), `min_pixels`, `prompt`, `system`, `frame`,
             `factor` and `template_options` take the place of the family's. Others are settings of the search, or
             defaults for a call's options.
@@ -53,6 +54,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
     Attributes:
         name: The model, as the caller named it.
         endpoint: The server's URL without credentials, or None for a model in this process.
+        call_defaults: The call options that were given at loading.
     """
 
     _load_processor = True
@@ -69,6 +71,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         family: str | Family | None = None,
         search: str | None = None,
         cache_bytes: int = 2**30,
+        cuda_graphs: bool = False,
         name: str | None = None,
         **options: Any,
     ) -> None:
@@ -84,7 +87,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         self.endpoint: str | None = model.client.url if served else None
         base_options = {name: options.pop(name) for name in _BASE_OPTIONS if name in options}
         base_options.pop("local_files_only", None)
-        self._call_defaults = {name: options.pop(name) for name in _CALL_OPTIONS if name in options}
+        self.call_defaults = {name: options.pop(name) for name in _CALL_OPTIONS if name in options}
         if family is None:
             family = served_family(model.name_or_path) if served else family_of(model)
         elif served and isinstance(family, str) and (own := family_by_id(model.name_or_path)):
@@ -95,7 +98,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
             self.sampler = EndpointSampler(model, chosen)
             base_options["device"] = model.device
         else:
-            self.sampler = local_sampler(model.eval(), processor, chosen, cache_bytes)
+            self.sampler = local_sampler(model.eval(), processor, chosen, cache_bytes, cuda_graphs)
             processor = self.sampler.prompter.processor
         super().__init__(model, processor=processor, **{"task": TASK, **base_options})
 
@@ -131,7 +134,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
             For each instruction: `point` (pixels of the upright screenshot, or None), `normalized` (0-1), `status`
             (`found`, `not_found` or `unreadable`), `agreement` and `reasoning`.
         """
-        reading, running, reporting = self._sanitize_parameters(**{**self._call_defaults, **options})
+        reading, running, reporting = self._sanitize_parameters(**{**self.call_defaults, **options})
         usual_size = self.model.concurrency if self.endpoint and isinstance(image, Sized) else 1
         batch_size = (self._batch_size or usual_size) if batch_size is None else batch_size
         check_number("batch_size", batch_size, 1, whole=True)
@@ -164,7 +167,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         check_number("max_new_tokens", max_new_tokens, 1, whole=True)
         check_number("min_new_tokens", min_new_tokens, 0, max_new_tokens, whole=True)
         query = make_query(
-            load_image(image), instruction, seed=self._call_defaults.get("seed") if seed is None else seed
+            load_image(image), instruction, seed=self.call_defaults.get("seed") if seed is None else seed
         )
         view = cut_view(query.screenshot, query.region, self.family.seen_size(query.region.size))
         request = Request(

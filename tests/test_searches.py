@@ -148,3 +148,54 @@ def test_every_search_stays_in_its_region_and_keeps_a_right_answer(name, width, 
 def test_bad_settings_are_named(name, settings, message):
     with pytest.raises(ValueError, match=message):
         make_search(name, **settings)
+
+
+def scan(respond, screen=FULL_HD, **settings):
+    return drive(make_search("scan", window=512, **settings), screen, respond)
+
+
+def test_scan_reads_every_window_and_then_looks_closer_at_the_one_that_points():
+    outcome, views = scan(perfect((1000, 700)), zoom=2)
+    assert [view.window for view in views] == [*FULL_HD.tiles(512, 0.15), (872, 572, 1128, 828)]
+    assert {view.size for view in views} == {(512, 512)}
+    assert (outcome.point, outcome.agreement) == ((1000, 700), 1)
+
+
+def test_scan_prefers_agreement_from_a_model_that_never_refuses():
+    def respond(view, _):
+        scattered = [at(*view.window.to_screen((n / 8, n / 8))) for n in range(8)]
+        return at(1000, 700) if hits((1000, 700), view.window) else scattered
+
+    assert scan(respond)[0].point == (1000, 700)
+
+
+def test_scan_prefers_the_likelier_of_single_answers():
+    def respond(view, _):
+        return at(1000, 700, -1) if hits((1000, 700), view.window) else at(*view.window.to_screen((0.5, 0.5)), -6)
+
+    assert scan(respond, samples=1, temperature=0)[0].point == (1000, 700)
+
+
+def test_scan_drops_a_decoy_for_a_weaker_lead_that_the_second_look_confirms():
+    def respond(view, round_):
+        if hits((1800, 1000), view.window):
+            return at(1800, 1000) if round_ else [at(1800, 1000)] * 2 + [REFUSAL] * 6
+        return at(50, 50) if hits((50, 50), view.window) and not round_ else REFUSAL
+
+    outcome, _ = scan(respond)
+    assert (outcome.point, outcome.agreement) == ((1800, 1000), 10 / 16)
+
+
+def test_scan_reads_a_dense_screen_at_half_size_first_and_at_full_size_only_if_it_must():
+    retina = Window(0, 0, 2880, 1800)
+    _, views = scan(perfect((1000, 700)), retina)
+    assert len(views) == len(retina.tiles(1024, 0.15)) + 1
+    outcome, _ = scan(lambda view, n: REFUSAL if view.window.size[0] > 512 else perfect((1000, 700))(view, n), retina)
+    assert outcome.point == (1000, 700)
+
+
+@pytest.mark.parametrize(("third", "x"), [(at(110, 100), 104), (at(300, 100), 100), (REFUSAL, 100)])
+def test_a_refinement_sharpens_scans_point_and_cannot_overturn_it(third, x):
+    respond = in_turn(at(100, 100), at(100, 100), third)
+    outcome, _ = scan(respond, Window(0, 0, 512, 512), refinements=1, zoom=2**0.5)
+    assert outcome.point == pytest.approx((x, 100))

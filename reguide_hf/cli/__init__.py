@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from . import data, locate, train
+from . import check, data, evaluation, locate, train
 
-COMMANDS = [locate, data, train]
+COMMANDS = [locate, check, evaluation, data, train]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -17,7 +17,7 @@ from ..evaluation.comparison import comparison_table
 from ..evaluation.processes import Processes, process_device
 from ..evaluation.scoring import Scores
 from .data_options import add_data_options, reading_options, unit
-from .model_options import _setting, add_model_options, load_from
+from .model_options import add_model_options, load_from, parse_setting
 
 EXIT_STATUS = "Exit status: 0 complete, 1 some rows failed or have no prediction, 2 an error."
 AGENT_OPTIONS = ("steps", "images", "plans", "planner", "planner_endpoint")
@@ -45,7 +45,12 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--data", metavar="DATA", help="the rows that were asked (default: the file's own boxes)")
     parser.add_argument("--point-unit", type=unit, default="pixels", metavar="UNIT", help="as --box-unit, for points")
     parser.add_argument(
-        "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="vote again: vote=medoid, ..."
+        "--set",
+        type=parse_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="vote again: vote=medoid, ...",
     )
     parser.add_argument("--seed", type=int, default=0, help="for --limit (default: 0)")
     parser.add_argument("--out", metavar="DIR", help="write a run folder, with a report, that `compare` takes")

@@ -29,7 +29,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--prompt", metavar="TEXT", help="in place of the family's; it must hold {instruction}")
     group.add_argument("--search", choices=SEARCHES, help="default: the checkpoint's, or reguide")
     group.add_argument(
-        "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting of the search"
+        "--set", type=parse_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting of the search"
     )
     group.add_argument("--min-pixels", type=int, metavar="N", help="smaller views are enlarged to this")
     group.add_argument("--max-pixels", type=int, metavar="N", help="the most pixels the model sees in one view")
@@ -61,7 +61,7 @@ def _frame(text: str) -> Frame:
         raise argparse.ArgumentTypeError(f"{text!r} is neither pixels nor a number, such as 1000") from None
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, such as samples=8")

@@ -82,7 +82,7 @@ class Run:
         check_number("batch_size", batch_size, 1, whole=True)
         self.ground, self.batch_size, self.folder, self.processes = ground, batch_size, RunFolder(out), Processes()
         # Every row has the same seed, so its answer depends on neither its place nor the process that runs it.
-        self.options = {"seed": 0, **ground._call_defaults, **options, "return_trace": True}
+        self.options = {"seed": 0, **ground.call_defaults, **options, "return_trace": True}
         check_number("seed", self.options["seed"], 0, whole=True)
         self.settings = _settings(ground, self.options)
         self._errors_shown = 0

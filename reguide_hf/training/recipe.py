@@ -31,7 +31,7 @@ def read_recipe(config_class: type[Config], recipe: str | Path, overrides: Seque
         )
     if not torch.accelerator.is_available():
         values |= {"use_cpu": True, "bf16": values.get("bf16", False) and best_cpu_dtype() == torch.bfloat16}
-    parser = HfArgumentParser(config_class, prog="reguide train")  # type: ignore[arg-type]
+    parser = HfArgumentParser(config_class, prog="reguide train")
     parser.set_defaults(**values)
     config: Config = parser.parse_args_into_dataclasses(list(overrides), look_for_args_file=False)[0]
     return config

@@ -28,6 +28,8 @@ class SupervisedConfig(TrainingArguments):
     model_name_or_path: str = field(default="", metadata={"help": "The base model: a Hub id or a folder."})
     adapter: str | None = field(default=None, metadata={"help": "An adapter to continue: mini, a Hub id or a folder."})
     dataset_name: str = field(default="", metadata={"help": "The row file."})
+    image_root: str | None = field(default=None, metadata={"help": "Where the rows' image paths start."})
+    trust_paths: bool = field(default=False, metadata={"help": "Let image paths lead outside that folder."})
     family: str = field(default="mini", metadata={"help": "The prompt, frame and answer format to teach."})
     lora: dict[str, Any] = field(default_factory=dict, metadata={"help": "peft.LoraConfig's fields; recipe only."})
     lessons: dict[str, Any] = field(default_factory=dict, metadata={"help": "LessonSettings' fields; recipe only."})
@@ -66,7 +68,7 @@ class PackedTrainer(Trainer):
 def train_supervised(config: SupervisedConfig) -> Path:
     """Train, continuing from the newest checkpoint in `output_dir`, and return the adapter's folder."""
     set_seed(config.seed)
-    rows = load_rows(config.dataset_name)
+    rows = load_rows(config.dataset_name, image_root=config.image_root, trust_paths=config.trust_paths)
     model = _adapted_model(config)
     base = model.get_base_model()
     prompter = Prompter(AutoProcessor.from_pretrained(config.model_name_or_path), get_family(config.family))

@@ -7,20 +7,19 @@ family: mini
 seed: 1
 
 lessons:
-  crop_sides: [210, 860]
-  whole_screen_share: 0.02
+  crop_sides: [250, 820]
+  whole_screen_share: 0.01
   questions: 16
   refusal_share: 0.4
   rephrased_share: 0.15
   spread: 0.15
 
-max_steps: 2100
+max_steps: 1900
 gradient_accumulation_steps: 2
-muon: true
-learning_rate: 1.0e-3
-lr_scheduler_type: warmup_stable_decay
-lr_scheduler_kwargs: {num_decay_steps: 1500, decay_type: linear}
-warmup_steps: 10
+adam_beta2: 0.99
+learning_rate: 5.0e-4
+lr_scheduler_type: linear
+warmup_steps: 20
 weight_decay: 0.01
 
 bf16: true
