@@ -1,6 +1,5 @@
 """The local samplers against plain forward passes and `generate`."""
 
-from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -151,9 +150,11 @@ def test_both_samplers_draw_the_same_samples(noise):
 def test_tokens_are_drawn_in_proportion_to_their_tempered_probability(noise):
     sampler = make_sampler("qwen2_5_vl")
     tree = SampleTree(ask(sampler, noise(), samples=4000, temperature=2.0), sampler.prompter, [], [3])
-    tree.grow(torch.tensor([[36.0, 9.0, 0.0, 1.0]]).log())
-    shares = Counter({branch.tokens[0]: len(branch.samples) / 4000 for branch in tree.branches})
-    assert [shares[token] for token in range(3)] == pytest.approx([0.6, 0.3, 0], abs=0.025)
+    weights = torch.zeros(1, 600)
+    weights[0, [3, 7, 8, 599]] = torch.tensor([1.0, 16.0, 4.0, 9.0])
+    tree.grow(weights.log())
+    shares = {branch.tokens[0]: len(branch.samples) / 4000 for branch in tree.branches}
+    assert shares == pytest.approx({7: 0.4, 8: 0.2, 599: 0.3}, abs=0.025)
 
 
 def test_min_new_tokens_holds_off_the_end(noise):

@@ -77,7 +77,7 @@ def attend(
     if not causal and (heads * length * keys <= BLOCK_SCORES or torch.compiler.is_compiling()):
         return _block(query, key, value, bias).flatten(0, 1).transpose(0, 1)
     # Short causal blocks skip most of the masked half.
-    rows = min(length, max(64, BLOCK_SCORES // (group * keys)), 256 if causal else length)
+    rows = min(length, max(256 // group, BLOCK_SCORES // (group * keys)), 256 if causal else length)
     together = max(1, BLOCK_SCORES // (group * rows * keys))
     key, value = key.contiguous(), value.contiguous()
     out = query.new_empty(length, key_heads, group, width)
@@ -97,7 +97,9 @@ def _block(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: to
     scores = torch.bmm(query.flatten(1, 2), key.mT)
     if bias is not None:
         scores.unflatten(1, query.shape[1:3]).add_(bias)
-    return torch.bmm(scores.softmax(-1, dtype=value.dtype), value).view(query.shape)
+    # In place where no gradient is needed: fresh memory of this size costs as much as the softmax.
+    weights = scores.softmax(-1, dtype=value.dtype) if scores.requires_grad else torch.softmax(scores, -1, out=scores)
+    return torch.bmm(weights, value).view(query.shape)
 
 
 def _products_beat_sdpa(query: torch.Tensor) -> bool:

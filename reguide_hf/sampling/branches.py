@@ -1,12 +1,13 @@
 """The samples of one request as a tree: samples with the same tokens so far are one branch, computed once."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import torch
 
 from .base import Completion, Request
 from .prompts import Prompter
+
+VOCABULARY_BLOCK = 256
 
 
 @dataclass
@@ -38,30 +39,37 @@ class SampleTree:
         if len(self.branches[0].tokens) < self.request.min_new_tokens:
             logits[:, self.end_tokens] = -torch.inf
         probabilities = logits.softmax(-1)
-        chosen = self._choose(logits, probabilities)
-        logprobs = probabilities.gather(1, chosen).log()
+        pairs = [(place, sample) for place, branch in enumerate(self.branches) for sample in branch.samples]
+        places, samples = torch.tensor(pairs, device=logits.device).T
+        chosen = self._choose(logits, probabilities, places, samples)
+        logprobs = probabilities[places, chosen].log()
         if logprobs.isnan().any():
             raise FloatingPointError("The model's logits are not finite. Load it with dtype bfloat16 or float32.")
 
-        parents, self.branches = self.branches, []
-        for place, (parent, tokens, scores) in enumerate(zip(parents, chosen.tolist(), logprobs.tolist(), strict=True)):
-            takers = defaultdict(list)
-            for sample in parent.samples:
-                takers[tokens[sample]].append(sample)
-            for token, samples in takers.items():
-                self._keep_or_end(Branch(samples, [*parent.tokens, token], parent.logprob + scores[samples[0]], place))
+        children: dict[tuple[int, int], Branch] = {}
+        for (place, sample), token, logprob in zip(pairs, chosen.tolist(), logprobs.tolist(), strict=True):
+            parent = self.branches[place]
+            child = Branch([], [*parent.tokens, token], parent.logprob + logprob, place)
+            children.setdefault((place, token), child).samples.append(sample)
+        self.branches = []
+        for child in children.values():
+            self._keep_or_end(child)
 
-    def _choose(self, logits: torch.Tensor, probabilities: torch.Tensor) -> torch.Tensor:
-        """The token that each sample would take on each branch: (branches, samples)."""
-        samples, temperature = self.request.samples, self.request.temperature
+    def _choose(
+        self, logits: torch.Tensor, probabilities: torch.Tensor, places: torch.Tensor, samples: torch.Tensor
+    ) -> torch.Tensor:
+        """A token for each live sample, which is on the branch at the same index of `places`."""
+        temperature, vocabulary = self.request.temperature, logits.shape[1]
         if temperature == 0:
-            return logits.argmax(-1, keepdim=True).expand(-1, samples)
+            return logits.argmax(-1)[places]
         if temperature != 1:
             probabilities = (logits / temperature).softmax(-1)
-        # Inverting the cumulative distribution needs one random number a sample; multinomial draws one a word.
-        cumulative = probabilities.cumsum(-1)
-        draws = 1 - torch.rand(samples, generator=self._generator).to(logits.device)
-        return torch.searchsorted(cumulative, draws * cumulative[:, -1:]).clamp_(max=logits.shape[1] - 1)
+        # Draw a block of the vocabulary, then a token in it: a running sum over all of it is a serial chain.
+        padded = torch.nn.functional.pad(probabilities, (0, -vocabulary % VOCABULARY_BLOCK))
+        blocks = padded.unflatten(1, (-1, VOCABULARY_BLOCK))
+        draws = 1 - torch.rand(2, self.request.samples, generator=self._generator).to(logits.device)[:, samples]
+        block = _draw(blocks.sum(-1)[places], draws[0])
+        return (block * VOCABULARY_BLOCK + _draw(blocks[places, block], draws[1])).clamp_(max=vocabulary - 1)
 
     def _keep_or_end(self, branch: Branch) -> None:
         request, length = self.request, len(branch.tokens)
@@ -73,3 +81,9 @@ class SampleTree:
             self._ended.update(dict.fromkeys(branch.samples, completion))
         else:
             self.branches.append(branch)
+
+
+def _draw(weights: torch.Tensor, draws: torch.Tensor) -> torch.Tensor:
+    """An index for each row, in proportion to its weights, from a number in (0, 1]."""
+    running = weights.cumsum(-1)
+    return torch.searchsorted(running, draws[:, None] * running[:, -1:])[:, 0].clamp_(max=weights.shape[1] - 1)

@@ -1,4 +1,9 @@
-"""What the CPU at hand is good at."""
+"""What the CPU at hand is good at, and how to keep it busy."""
+
+import threading
+from collections.abc import Callable, Sequence
+from multiprocessing.pool import ThreadPool
+from typing import Any
 
 import torch
 
@@ -10,3 +15,24 @@ HAS_X86_BF16 = HAS_AMX or bool(_FEATURES.get("avx512_bf16"))
 def best_cpu_dtype() -> torch.dtype:
     """bfloat16 is four times as fast as float32 with hardware support, and far slower without it."""
     return torch.bfloat16 if HAS_X86_BF16 else torch.float32
+
+
+def map_over_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Give each item cores of its own. That beats sharing each operation, whose data would cross between caches."""
+    threads = torch.get_num_threads()
+    workers = min(threads, len(items))
+    if workers < 2:
+        return [function(item) for item in items]
+    started = threading.Barrier(workers + 1)
+
+    def take_cores() -> None:
+        torch.get_num_threads()  # a thread's first call overwrites its count with the default
+        torch.set_num_threads(threads // workers)
+        started.wait()
+
+    even = len(items) - len(items) % workers
+    with ThreadPool(workers, take_cores) as pool:
+        started.wait()
+        torch.set_num_threads(threads)  # the workers keep their counts; this puts back the default for new threads
+        results = pool.map(torch.inference_mode()(function), items[:even], chunksize=1)
+    return results + map_over_cores(function, items[even:])

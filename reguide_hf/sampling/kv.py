@@ -9,8 +9,9 @@ import torch
 from .attention import as_bias, attend
 from .prompts import Head
 
-# Masked attention reads a whole number of these, since the CPU's matrix library compiles a kernel for each shape.
-KEY_BLOCK = 64
+# Slots are added this many at a time. The CPU's matrix library compiles a kernel for each length, and copies any
+# operand that is only a slice, so attention always reads a whole buffer.
+KEY_BLOCK = 128
 
 
 class ViewMemory:
@@ -32,17 +33,16 @@ class ViewMemory:
         self.length = self.head_length
 
     def store(self, layer: int, start: int, key: torch.Tensor, value: torch.Tensor, reach: int) -> torch.Tensor:
-        """Write from slot `start` on, and return the first `reach` slots."""
+        """Write from slot `start` on, in a buffer of `reach` slots, and return the buffer."""
         held = self.layers.get(layer)
-        if held is None or held.shape[2] < reach:
-            # Room doubles for the samples' part only; the head can be ten thousand tokens.
-            capacity = reach + max(2 * KEY_BLOCK, reach - self.head_length)
-            grown = key.new_zeros(2, key.shape[0], capacity, key.shape[2])
+        if held is None or held.shape[2] != reach:
+            grown = key.new_empty(2, key.shape[0], reach, key.shape[2])
+            grown[:, :, start:] = 0
             if held is not None:
                 grown[:, :, :start] = held[:, :, :start]
             held = self.layers[layer] = grown
         torch.stack((key, value), out=held[:, :, start : start + key.shape[1]])
-        return held[:, :, :reach]
+        return held
 
 
 @dataclass

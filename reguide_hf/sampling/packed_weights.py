@@ -30,13 +30,42 @@ class PackedLinear(torch.nn.Module):
         return product(inputs, self.packed, self.offsets, self.activation, [], self.variant)
 
 
+class RMSNorm(torch.nn.Module):
+    """A model's RMS norm as one call to torch's."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.scale, self.epsilon = norm.weight.detach(), norm.variance_epsilon
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return torch.rms_norm(inputs, self.scale.shape, self.scale, self.epsilon)
+
+
+class InChunks(torch.nn.Module):
+    """Runs a module that treats each token alone on a few tokens at a time.
+
+    The temporaries of a long row are too large for the allocator to reuse, and mapping them afresh costs more than the
+    arithmetic.
+    """
+
+    def __init__(self, inner: torch.nn.Module, tokens: int) -> None:
+        super().__init__()
+        self.run, self.tokens = inner.forward, tokens
+
+    def forward(self, inputs: torch.Tensor) -> Any:
+        if inputs.numel() <= 2 * self.tokens * inputs.shape[-1]:
+            return self.run(inputs)
+        parts = [self.run(part) for part in inputs.flatten(0, -2).split(self.tokens)]
+        return torch.cat(parts).unflatten(0, inputs.shape[:-1])
+
+
 def can_pack(model: Any) -> bool:
     """Offloading hooks and live adapters hold on to the original layers, so those models run as they are."""
     plain = not hasattr(model, "hf_device_map") and not hasattr(model, "peft_config")
     return plain and hardware.HAS_X86_BF16 and model.device.type == "cpu" and model.dtype == torch.bfloat16
 
 
-def packed_twin(module: torch.nn.Module) -> Any:
+def packed_twin(module: Any) -> Any:
     """Shares everything with `module` but its linear layers. `module` is untouched: it can be saved or trained."""
     if type(module) is torch.nn.Linear:
         return PackedLinear(module)
@@ -48,6 +77,10 @@ def packed_twin(module: torch.nn.Module) -> Any:
             fused = {projection: PackedLinear(children[projection], kernel), activation: torch.nn.Identity()}
     twin = copy.copy(module)
     twin._modules = {name: fused.get(name) or packed_twin(child) for name, child in children.items()}
+    if fused:
+        return InChunks(twin, 512)
+    if type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon"):
+        return InChunks(RMSNorm(module), 2**18 // module.weight.numel())
     return twin
 
 

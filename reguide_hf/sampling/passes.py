@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
+from .hardware import map_over_cores
 from .kv import Step, ViewMemory
 from .prompts import Head
 
@@ -21,11 +22,12 @@ def encode(model: Any, heads: Sequence[Head]) -> Any:
     if "image_grid_thw" in names:
         return features({name: torch.cat([head.image_inputs[name] for head in heads]) for name in names})
     tiles = {name: torch.cat([head.image_inputs[name] for head in heads], dim=1) for name in names}
-    count = tiles["pixel_values"].shape[1]
-    # One tile's activations fit a CPU's cache; an accelerator wants many at once.
-    together = 1 if model.device.type == "cpu" else count
-    parts = [{name: tiles[name][:, at : at + together] for name in names} for at in range(0, count, together)]
-    return BaseModelOutputWithPooling(pooler_output=[features(part).pooler_output[0] for part in parts])
+    # An accelerator wants many tiles at once, and offloading hooks cannot be shared between threads.
+    if model.device.type != "cpu" or hasattr(model, "hf_device_map"):
+        return features(tiles)
+    parts = [{name: tiles[name][:, at : at + 1] for name in names} for at in range(tiles["pixel_values"].shape[1])]
+    encoded = map_over_cores(lambda part: features(part).pooler_output[0], parts)
+    return BaseModelOutputWithPooling(pooler_output=encoded)
 
 
 def prefill(model: Any, heads: Sequence[Head], features: Any) -> list[ViewMemory]:
