@@ -1,5 +1,6 @@
 """Runs searches against a sampler. Several searches advance together, so that their views share a batch."""
 
+import math
 import random
 import time
 import warnings
@@ -13,6 +14,8 @@ from .families import Family
 from .sampling import Completion, Request, Sampler
 from .screen import Size, Window, cut_view
 from .search import Answer, Outcome, Search, View
+
+STRIP_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def run_searches(queries: Sequence[Query], search: Search, sampler: Sampler, max
                 seen = sampler.family.seen_size(view.size or view.window.size)
                 key = (id(query.screenshot), view.window, seen)
                 if key not in pixels:
-                    pixels[key] = cut_view(query.screenshot, view.window, seen)
+                    pixels[key] = cut_view(query.screenshot, view.window, seen, sampler.family.canvas(view.window))
                 seed = seeds[index].getrandbits(31)
                 requests.append(
                     Request(pixels[key], query.instruction, view.samples, view.temperature, seed, max_new_tokens)
@@ -82,7 +85,14 @@ def _ran_out_of_tokens(run: Run) -> bool:
 
 def _read(completion: Completion, family: Family, window: Window, seen: Size) -> Answer:
     reading = family.read(completion.text, seen, completion.cut_off)
-    point = reading.unit and window.to_screen(reading.unit)
+    canvas = family.canvas(window)
+    point = reading.unit and canvas.to_screen(reading.unit)
+    if point and canvas != window:
+        # The padding holds nothing. A point just past the strip's edge is an imprecise one on the strip.
+        on_strip = (min(point[0], window.right), min(point[1], window.bottom))
+        if math.dist(point, on_strip) > STRIP_TOLERANCE * canvas.size[0]:
+            return Answer("unreadable", None, reading.reasoning)
+        point = on_strip
     return Answer(reading.status, point, reading.reasoning, completion.logprob)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .hub.checkpoints import DEFAULT_MODEL, HUB_OPTIONS, load_checkpoint, mini_folder
-from .pipeline import ReGUIDEGroundingPipeline
+from .pipeline import ReGUIDEGroundingPipeline, check_before_loading
 from .sampling.endpoint import ENDPOINT_OPTIONS, ServedModel
 from .sampling.hardware import best_cpu_dtype
 
@@ -41,6 +41,11 @@ def load(
         served = ServedModel(endpoint, None if model is None else os.fspath(model), **connection)
         return ReGUIDEGroundingPipeline(served, **options)
     name = DEFAULT_MODEL if model is None else os.path.expanduser(model)
+    if "torch_dtype" in options:
+        raise ValueError("torch_dtype is now called dtype. Pass dtype=.")
+    if isinstance(device, str) and device.isdigit():
+        device = int(device)
+    check_before_loading(options)
     if device is not None and device_map is not None:
         raise ValueError("Both device and device_map were given. Pass one of them.")
     on_cpu = str(device_map if device is None else device) in {"cpu", "-1"} or not torch.accelerator.is_available()

@@ -1,9 +1,10 @@
 """The `gui-grounding` pipeline: joins a search to a sampler."""
 
+import inspect
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,13 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from .families import Family, family_by_id, get_family
 from .grounding import Query, Run, run_searches
-from .hub.checkpoints import DEFAULT_MODEL, family_of, save_checkpoint, served_family
+from .hub.checkpoints import DEFAULT_MODEL, HUB_OPTIONS, family_of, save_checkpoint, served_family
 from .queries import make_query
 from .sampling import Request
 from .sampling.endpoint import ENDPOINT_OPTIONS, EndpointSampler, ServedModel
 from .sampling.local import local_sampler
 from .screen import ImageSource, cut_view, load_image
-from .search import make_search
+from .search import SEARCHES, make_search
 from .search.base import check_number, check_sampling
 
 TASK = "gui-grounding"
@@ -169,7 +170,8 @@ class ReGUIDEGroundingPipeline(Pipeline):
         query = make_query(
             load_image(image), instruction, seed=self.call_defaults.get("seed") if seed is None else seed
         )
-        view = cut_view(query.screenshot, query.region, self.family.seen_size(query.region.size))
+        whole = query.region
+        view = cut_view(query.screenshot, whole, self.family.seen_size(whole.size), self.family.canvas(whole))
         request = Request(
             view, query.instruction, samples, temperature, query.seed, max_new_tokens, min_new_tokens, stop_early=False
         )
@@ -179,7 +181,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         """Write merged weights, the whole processor and the grounding settings."""
         if self.endpoint:
             raise ValueError(f"The weights are on {self.endpoint}. To save them, load the model without endpoint=.")
-        save_checkpoint(self.model, self.processor, self.family, Path(save_directory), **options)
+        save_checkpoint(self.model, self.processor, self.family, Path(save_directory).expanduser(), **options)
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         reading = {name: options.pop(name, None) for name in ("region", "seed")}
@@ -217,6 +219,18 @@ class ReGUIDEGroundingPipeline(Pipeline):
         if return_trace:
             result["trace"] = {"size": [width, height], "seconds": run.seconds, "views": run.views}
         return result
+
+
+def check_before_loading(options: Mapping[str, Any]) -> None:
+    """Report a misspelt family, search or option at once, and not after a download."""
+    known = {*inspect.signature(ReGUIDEGroundingPipeline).parameters, *_CALL_OPTIONS, *_FAMILY_OPTIONS, *_BASE_OPTIONS}
+    known |= {*HUB_OPTIONS, "trust_remote_code", *ENDPOINT_OPTIONS}
+    settings = {name: value for name, value in options.items() if name not in known}
+    family = None if options.get("family") is None else get_family(options["family"])
+    if search := options.get("search") or (family and family.search):
+        make_search(search, **settings)
+    elif unknown := settings.keys() - {field.name for search in SEARCHES.values() for field in fields(search)}:
+        raise ValueError(f"{min(unknown)!r} is not an option, nor a setting of any search. Check the spelling.")
 
 
 def _customised(family: Family, search: str | None, options: dict[str, Any]) -> Family:

@@ -1,5 +1,8 @@
 import json
 import shutil
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from PIL import Image
@@ -22,8 +25,15 @@ PAGE = """<!doctype html><meta charset="utf-8"><body style="margin:0">
 <div style="width:30px;overflow:hidden;white-space:nowrap"><a href="#">Clipped by its parent</a></div>
 <p><label><input type="checkbox"> Remember</label> <label>City <input></label> <input placeholder="Find">
 <input type="password" value="hunter2"> <button aria-label="Close" style="width:30px;height:30px"></button>
+<a href="#">Cart (<b>3</b>)</a> <fieldset disabled><button>Locked</button></fieldset>
+<a href="#" style="position:absolute;left:520px;top:400px">Veiled</a>
+<div style="position:absolute;left:500px;top:380px;width:200px;height:60px;background:#fff;pointer-events:none"></div>
 <a href="#">Inbox<span style="position:absolute;width:1px;height:1px;overflow:hidden"> (current)</span></a>
 """
+ROUTED = """<button></button><iframe></iframe><script>
+(onhashchange = async () => {
+  document.querySelector("button").textContent = await (await fetch("/label/" + location.hash.slice(1))).text();
+})()</script>"""
 
 
 def read(row_file):
@@ -36,7 +46,7 @@ def test_only_visible_unambiguous_controls_become_rows_at_every_pixel_ratio(tmp_
     rows = load_rows(capture([tmp_path / "page.html"], tmp_path / "out", viewports=["800x600", "800x600@2"]))
     for ratio in (1, 2):
         named = {row["instruction"]: row for row in rows if row["pixel_ratio"] == ratio}
-        assert set(named) == {'Déjà "vu"', "Remember", "City", "Find", "Close", "Inbox"}
+        assert set(named) == {'Déjà "vu"', "Remember", "City", "Find", "Close", "Inbox", "Cart (3)"}
         button = named['Déjà "vu"']
         assert button["image"].size == (800 * ratio, 600 * ratio)
         assert button["box_xyxy"] == [edge * ratio for edge in (100, 200, 220, 240)]
@@ -64,6 +74,28 @@ def test_generated_pages_are_captured_with_absent_targets_and_a_rerun_continues(
     assert not present.intersection(absent)
     with Image.open(tmp_path / "whole" / whole[0]["image"]) as screenshot:
         assert screenshot.size == (1000, 700)
+
+
+@needs_browser
+def test_routes_are_waited_for_and_a_failing_page_spares_the_rest(tmp_path):
+    class App(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path.startswith("/label/"):
+                time.sleep(0.2)
+            self.send_response(404 if self.path.startswith("/gone") else 200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write((self.path[7:] if self.path.startswith("/label/") else ROUTED).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), App) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        pages = [f"http://127.0.0.1:{server.server_port}/{path}" for path in ("#one", "gone?key=secret", "#two")]
+        with pytest.raises(OSError, match=r"/gone \(status 404\)") as failure:
+            capture(pages, tmp_path, viewports=["400x300"], absent=2)
+        server.shutdown()
+    assert "secret" not in str(failure.value)
+    # "one" is not called absent from the second page, whose frame might show it.
+    assert [row["instruction"] for row in read(tmp_path / "rows.jsonl")] == ["one", "two"]
 
 
 def test_pages_depend_on_their_seed_alone():

@@ -216,11 +216,11 @@ def test_every_family_and_search_lands_on_the_target(screen, monkeypatch):
 
     # Many families and searches ask for the same view. It is cut and looked at once, and only what was seen is kept.
     @functools.cache
-    def looked_at(window, seen):
-        view = cut_view(screenshot, window, seen)
+    def looked_at(*view_of):
+        view = cut_view(screenshot, *view_of)
         return SimpleNamespace(size=view.size, red=find_red(view))
 
-    monkeypatch.setattr(grounding, "cut_view", lambda _, window, seen: looked_at(window, seen))
+    monkeypatch.setattr(grounding, "cut_view", lambda _, *view_of: looked_at(*view_of))
     monkeypatch.setattr(pipeline, "load_image", lambda image: image)
     for name in FAMILIES:
         ground = grounder(name, lambda view, name=name: say(view.red, view.size, name))

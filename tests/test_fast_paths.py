@@ -89,6 +89,21 @@ def test_the_static_step_gives_the_same_samples(device, model_type, noise, monke
             assert logprobs(actual) == pytest.approx(logprobs(expected), abs=5e-3)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("cuda_graphs", [False, True])
+@pytest.mark.parametrize("model_type", FAST)
+def test_a_gpu_in_bfloat16_stays_near_the_cpu_in_float32(model_type, cuda_graphs, noise):
+    exact, rounded = (
+        sampler_on("cpu", model_type),
+        sampler_on("cuda", model_type, torch.bfloat16, cuda_graphs=cuda_graphs),
+    )
+    request = ask(exact, noise(), samples=64, temperature=0.3, max_new_tokens=3)
+    expected, actual = ({c.text: c.logprob for c in s.sample([request])[0]} for s in (exact, rounded))
+    shared = sorted(expected.keys() & actual.keys())
+    assert shared
+    assert [actual[text] for text in shared] == pytest.approx([expected[text] for text in shared], abs=0.5)
+
+
 def test_the_static_step_keeps_one_shape_as_samples_end(noise):
     sampler = sampler_on("cpu", "qwen3_vl", cuda_graphs=True)
     _, widths = watch_passes(sampler)

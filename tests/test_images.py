@@ -44,6 +44,7 @@ def test_bad_images_are_named(tmp_path, noise):
         (tmp_path / "gone.png", FileNotFoundError, "gone.png"),
         (np.zeros((3, 8, 8), np.float32), ValueError, "Give uint8"),
         (Image.new("RGB", (0, 5)), ValueError, "no pixels"),
+        ("https://example.com/a.png", ValueError, "is not a path"),
         (7, TypeError, "not int"),
     ]:
         with pytest.raises(error, match=message):

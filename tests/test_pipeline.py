@@ -126,6 +126,36 @@ def test_a_region_limits_the_look_and_keeps_screen_pixels(ground, screen):
     assert result["trace"]["views"][0]["window"] == [1000, 0, 1600, 500]
 
 
+def test_a_thin_strip_is_padded_and_not_stretched_to_a_tile(screen):
+    model, processor = build("idefics3")
+    ground = pipeline("gui-grounding", model=model, processor=processor, family="mini")
+    shapes = []
+
+    def sample(asked):
+        shapes.extend(np.ptp(np.nonzero((np.asarray(r.view) == (255, 0, 0)).all(-1)), axis=1) for r in asked)
+        return look_for_colour(ground.family, asked)
+
+    ground.sampler.sample = sample
+    point = ground(screen, "red", region=[950, 270, 1450, 330], search="greedy")["point"]
+    assert point == pytest.approx([1200, 300], abs=4)
+    assert shapes[0][0] == pytest.approx(shapes[0][1], abs=1)
+
+
+def test_an_offloaded_model_gives_the_same_answers(checkpoint, tmp_path, noise):
+    places = {"lm_head": "cpu", "model.language_model": "cpu", "model.visual": "disk"}
+    offloaded = reguide_hf.load(
+        checkpoint, device_map=places, dtype="float32", model_kwargs={"offload_folder": tmp_path}
+    )
+    whole = reguide_hf.load(checkpoint, dtype="float32")
+    assert raw(offloaded(noise(), "a", seed=0, **BRIEF)) == raw(whole(noise(), "a", seed=0, **BRIEF))
+
+
+@pytest.mark.parametrize("options", [{"family": "nope"}, {"search": "nope"}, {"nope": 3}])
+def test_a_misspelling_is_reported_before_the_model_is_looked_for(options):
+    with pytest.raises(ValueError, match="nope"):
+        reguide_hf.load("./nowhere", **options)
+
+
 def test_a_point_on_the_far_edge_is_a_pixel_of_the_screenshot(ground):
     ground.sampler.sample = lambda asked: [[Completion("<think></think><answer>(280,140)</answer>", 1)]]
     assert ground(Image.new("RGB", (280, 140)), "corner", search="greedy")["point"] == [279, 139]

@@ -43,6 +43,7 @@ def train(tmp_path, row_file):
     recipe = {
         "model_name_or_path": str(tmp_path / "base"),
         "dataset_name": str(row_file),
+        "family": "mini",
         "lora": {"r": 16, "lora_alpha": 32, "target_modules": r".*text_model.*_proj|lm_head"},
         "lessons": {"refusal_share": 0.3},
         "learning_rate": 0.01,
@@ -136,6 +137,22 @@ def test_encoding_in_a_worker_changes_nothing(train):
 def test_an_adapter_can_be_continued(train):
     first = train("first")
     torch.testing.assert_close(weights(train("next", "--adapter", str(first), "--learning_rate", "0")), weights(first))
+
+
+def test_checkpoints_and_continued_adapters_keep_their_family(train, tmp_path):
+    checkpoint = train("first", "--family", "reguide", "--save_steps", "2").with_name("checkpoint-2")
+    recipe = tmp_path / "recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("family: mini", ""))
+    continued = train("next", "--adapter", str(checkpoint))
+    assert [reguide_hf.load(folder).family.name for folder in (checkpoint, continued)] == ["reguide", "reguide"]
+
+
+def test_a_run_is_not_resumed_on_other_rows(train, row_file, capsys):
+    train("run")
+    row_file.write_text(row_file.read_text().replace("lime", "green"))
+    with pytest.raises(AssertionError):
+        train("run")
+    assert "trained on other rows" in capsys.readouterr().err
 
 
 def test_shipped_recipes_are_valid_and_flags_override_them():

@@ -1,8 +1,9 @@
 """Chromium, driven by Playwright: a page's screenshot and the controls on it."""
 
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,15 @@ from .viewport import Viewport
 with needs_extra("data"):
     from playwright.sync_api import Browser, Page, sync_playwright
     from playwright.sync_api import Error as BrowserError
+    from playwright.sync_api import TimeoutError as BrowserTimeout
 
 FIND_CONTROLS = files(__package__).joinpath("controls.js").read_text(encoding="utf-8")
+IDLE_WAIT_MS = 5000
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+class PageError(OSError):
+    """One page could not be captured."""
 
 
 @contextmanager
@@ -44,13 +51,18 @@ def open_tab(browser: Browser, size: Viewport) -> Page:
 def visit(tab: Page, url: str, screenshot: Path) -> dict[str, Any]:
     """Save the page's screenshot and return the controls that stood still while it was taken."""
     try:
-        response = tab.goto(url, wait_until="load" if url.startswith("file:") else "networkidle")
+        tab.goto("about:blank")  # or a change of #route alone would not load, and nothing would be waited for
+        response = tab.goto(url)
         if response and response.status >= 400:
-            raise OSError(f"{url} answered with status {response.status}. Correct or drop it, then run again.")
+            raise PageError(f"status {response.status}")
+        if not url.startswith("file:"):
+            with suppress(BrowserTimeout):  # a page that polls is never idle
+                tab.wait_for_load_state("networkidle", timeout=IDLE_WAIT_MS)
         tab.evaluate("document.fonts.ready")
         before = tab.evaluate(FIND_CONTROLS)
         tab.screenshot(path=screenshot, animations="disabled")
         after = tab.evaluate(FIND_CONTROLS)
     except BrowserError as error:
-        raise OSError(f"Could not capture {url}: {error.message.splitlines()[0]}. Run again to continue.") from error
+        # The URL may hold a password or a token.
+        raise PageError(re.sub(r"( at)? \S+://\S+", "", error.message.splitlines()[0])) from None
     return {**after, "controls": [control for control in after["controls"] if control in before["controls"]]}

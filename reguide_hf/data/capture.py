@@ -31,7 +31,7 @@ def capture(
     rows a screenshot that name a control of an earlier page which this one lacks. Screenshots that `out` already
     holds are kept, so a rerun continues an interrupted one. Returns the path of the row file.
     """
-    from .browser import chromium, open_tab, visit  # Playwright is optional
+    from .browser import PageError, chromium, open_tab, visit  # Playwright is optional
 
     sizes = [Viewport.parse(text) for text in viewports]
     if viewports_per_page is not None and not 1 <= viewports_per_page <= len(sizes):
@@ -48,15 +48,20 @@ def capture(
     done = {row["image"] for row in earlier}
     names = [row["instruction"] for row in earlier if row["box_xyxy"]]
 
+    failed: dict[str, str] = {}
     with chromium(browser) as opened, row_file.open("ab", buffering=0) as log:
         tabs = {}
         for name, url, size in tqdm(shots, desc="Capturing", unit="screen", disable=None):
             image = f"images/{hashlib.sha256(f'{url} {size}'.encode()).hexdigest()[:16]}.png"
-            if image in done:
+            if image in done or name in failed:
                 continue
             if size not in tabs:
                 tabs[size] = open_tab(opened, size)
-            seen = visit(tabs[size], url, Path(out, image))
+            try:
+                seen = visit(tabs[size], url, Path(out, image))
+            except PageError as error:
+                failed[name] = str(error)
+                continue
             rows = [_control_row(control, size.pixel_ratio) for control in seen["controls"]]
             missing = _absent_names(names, seen, absent, random.Random(f"{seed} {name} {size}"))
             names += [row["instruction"] for row in rows]
@@ -66,6 +71,9 @@ def capture(
             # One write a screenshot, so that an interruption leaves all of its rows or none.
             log.write("".join(line + "\n" for line in lines).encode())
             done.add(image)
+    if failed:
+        reasons = ", ".join(f"{name} ({reason})" for name, reason in failed.items())
+        raise OSError(f"Could not capture {reasons}. The other pages are in {row_file}; a rerun tries these again.")
     return row_file
 
 
@@ -99,6 +107,8 @@ def _control_row(control: dict[str, Any], pixel_ratio: float) -> dict[str, Any]:
 
 def _absent_names(names: list[str], seen: dict[str, Any], count: int, rng: random.Random) -> list[str]:
     """Names that are nowhere in view. Half share a word with a control that is, since those are the hard ones."""
+    if seen["text"] is None:
+        return []
     words = {word for control in seen["controls"] for word in control["name"].lower().split()}
     drawn = dict.fromkeys(rng.sample(names, min(len(names), 8 * count)))
     missing = [name for name in drawn if name.lower() not in seen["text"]]

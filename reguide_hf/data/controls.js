@@ -24,6 +24,11 @@
     return runs;
   }
 
+  // Runs that touch are one word, however the markup splits it.
+  const touching = (a, b) => Math.abs(b.box[0] - a.box[2]) < 1 && b.box[1] < a.box[3] && a.box[1] < b.box[3];
+  const joined = (runs) =>
+    tidy(runs.map((run, i) => (i && !touching(runs[i - 1], run) ? " " : "") + run.node.data).join(""));
+
   // The DOM has no box for the text inside a form control, so measure it.
   const ruler = document.createElement("canvas").getContext("2d");
   function innerTextBox(element, text) {
@@ -41,7 +46,6 @@
     const box = corners(element.getBoundingClientRect());
     const label = element.labels?.[0];
     const labelRuns = label ? textRuns(label) : [];
-    const joined = (runs) => tidy(runs.map((run) => run.node.data).join(" "));
     const spoken = element.ariaLabel || element.title || element.querySelector("img[alt]")?.alt;
     if (element.matches("[type=checkbox], [type=radio]") && labelRuns.length) {
       const text = union(labelRuns.map((run) => run.box)); // a click on the label works too
@@ -67,10 +71,25 @@
     if (x2 - x1 < 4 || y2 - y1 < 4 || x1 < 0 || y1 < 0 || x2 > innerWidth || y2 > innerHeight) return false;
     const [left, top, right, bottom] = text || box;
     const middle = (top + bottom) / 2;
+    const [centre, inset] = [(left + right) / 2, (bottom - top) / 4];
     const probes = [[(x1 + x2) / 2, (y1 + y2) / 2], [left + 2, middle], [right - 2, middle]];
-    return probes.every(([x, y]) => {
-      const hit = document.elementFromPoint(x, y);
-      return element.contains(hit) || owner?.contains(hit);
+    probes.push([centre, top + inset], [centre, bottom - inset]);
+    const own = (hit) => element.contains(hit) || owner?.contains(hit);
+    return probes.every(([x, y]) => own(document.elementFromPoint(x, y))) && !veiled(element, probes);
+  }
+
+  // A layer that lets clicks through is invisible to a hit test, but may still hide what is under it.
+  const opaque = (style) => style.backgroundColor.startsWith("rgb(") && style.opacity === "1";
+  const everything = [...document.querySelectorAll("*")];
+  const veils = everything.filter((layer) => {
+    const style = getComputedStyle(layer);
+    return style.pointerEvents === "none" && style.position !== "static" && opaque(style) && shown(layer);
+  });
+  function veiled(element, probes) {
+    return veils.some((veil) => {
+      const [x1, y1, x2, y2] = corners(veil.getBoundingClientRect());
+      const over = probes.some(([x, y]) => x1 <= x && x <= x2 && y1 <= y && y <= y2);
+      return over && !veil.contains(element) && !element.contains(veil);
     });
   }
 
@@ -85,13 +104,19 @@
     runs.some(({ node }) => key(node.data) === key(name) && !element.contains(node) && !owner?.contains(node));
   const repeatsParent = ({ element, name }) =>
     found.some((other) => other.element !== element && other.element.contains(element) && other.name === name);
-  const wrapped = ({ element }) => element.getClientRects().length > 1; // its box would cover its neighbours
+  const disabled = ({ element }) => element.matches(":disabled, [aria-disabled=true]");
+  const unread = everything.some(
+    (part) => (part.shadowRoot || part.matches("iframe, frame, canvas")) && touchesView(corners(part.getBoundingClientRect())),
+  );
+  // The box of a link that wraps would cover its neighbours.
+  const wrapped = ({ element }) => [...element.getClientRects()].some((rect, _, all) => rect.top >= all[0].bottom - 2);
 
   return {
     controls: found
-      .filter((c) => /[\p{L}\p{N}]/u.test(c.name) && c.name.length <= 60 && !c.element.disabled && !wrapped(c))
+      .filter((c) => /[\p{L}\p{N}]/u.test(c.name) && c.name.length <= 60 && !disabled(c) && !wrapped(c))
       .filter((c) => clickable(c.element, c) && !ambiguous(c) && !repeatsParent(c))
       .map(({ name, role, box, text, icon }) => ({ name, role, box, text, icon: Boolean(icon) })),
-    text: key([...runs.map((run) => run.node.data), ...found.map((control) => control.name)].join(" ")),
+    // With text in view that the DOM does not give, nothing can be called absent.
+    text: unread ? null : key([joined(runs), ...found.map((control) => control.name)].join(" ")),
   };
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Literal
 
-from ..screen import Point, Size, Status
+from ..screen import Point, Size, Status, Window
 from .answers import read_answer
 from .reasoning import CLOSING, thought_end
 
@@ -90,6 +90,11 @@ class Family:
             grown = [math.ceil(side * grow / factor) for side in (width, height)]
             columns, rows = grown if math.prod(grown) <= most else (columns, rows)
         return columns * factor, rows * factor
+
+    def canvas(self, window: Window) -> Window:
+        """The area that the model's image stands for. A side too short for the tile is padded, not stretched."""
+        width, height = (max(side, min(max(window.size), self.tile or 0)) for side in window.size)
+        return Window(window.left, window.top, window.left + width, window.top + height)
 
     def messages(self, instruction: str, seen: Size, control_tokens: Iterable[str] = ()) -> list[dict[str, Any]]:
         """The chat for one view, in transformers' format, with `{"type": "image"}` where the image goes."""

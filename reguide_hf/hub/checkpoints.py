@@ -34,19 +34,25 @@ def load_checkpoint(name: str, **options: Any) -> tuple[Any, Any]:
 
     from peft import PeftModel  # slow to import, and only adapters need it
 
-    def adapters_own(file: str) -> str | None:
-        return cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub)
-
     adapter = json.loads(Path(adapter_file).read_bytes())
     base_options = {**options, "revision": adapter.get("revision")}
     base, processor = load_checkpoint(adapter["base_model_name_or_path"], **base_options)
-    if adapters_own("processor_config.json") or adapters_own("preprocessor_config.json"):
+    if any(_file_of(name, file, **hub) for file in ("processor_config.json", "preprocessor_config.json")):
         processor = AutoProcessor.from_pretrained(name, **hub, **trust)
     model = PeftModel.from_pretrained(base, name, **hub).merge_and_unload()
     model.name_or_path = name  # the config keeps the base's
-    if settings_file := adapters_own(ADAPTER_FILE):
-        setattr(model.config, CONFIG_KEY, json.loads(Path(settings_file).read_bytes()))
+    if settings := adapter_settings(name, **hub):
+        setattr(model.config, CONFIG_KEY, settings)
     return model, processor
+
+
+def adapter_settings(name: str, **hub: Any) -> dict[str, Any] | None:
+    file = _file_of(name, ADAPTER_FILE, **hub)
+    return json.loads(Path(file).read_bytes()) if file else None
+
+
+def _file_of(name: str, file: str, **hub: Any) -> str | None:
+    return cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub)
 
 
 def family_of(model: Any) -> Family:

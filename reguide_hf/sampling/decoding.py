@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from .branches import SampleTree
+from .hardware import input_device
 from .kv import Step, ViewMemory
 from .passes import next_logits
 from .static_step import StaticSteps
@@ -50,7 +51,7 @@ def decode(model: Any, decoders: list[ViewDecoder], static: StaticSteps | None =
     samples = sum(tree.request.samples for tree in decoders[0].trees)
     reading_prompts = True
     while decoders := [decoder for decoder in decoders if any(tree.branches for tree in decoder.trees)]:
-        step = Step(model.dtype, model.device)
+        step = Step(model.dtype, input_device(model))
         fed = [decoder.feed(step) for decoder in decoders]
         tokens, positions, wanted = (torch.tensor([*chain(*column)]) for column in zip(*fed, strict=True))
         if static is None or reading_prompts:

@@ -21,7 +21,7 @@ from .static_step import StaticSteps
 
 ARCHITECTURES = {"qwen2_vl", "qwen2_5_vl", "qwen3_vl", "idefics3", "smolvlm"}
 # What is decoded together is limited in samples and in the pixels of its views. One request always goes.
-WAVE_SAMPLES = 256
+WAVE_SAMPLES = 512
 WAVE_PIXELS = 16_000_000
 # Short heads are prefilled together, up to about this many tokens.
 PREFILL_TOKENS = 512
@@ -91,16 +91,18 @@ class SharedPrefixSampler:
 
     def _run_or_halve(self, wave: list[Job]) -> None:
         self.cache.trim(keep=wave[0].view_key)
+        can_shrink = len(wave) > 1 or self.cache.nbytes > 0 or bool(self._static.kept)
         try:
             return self._run(wave)
         except torch.OutOfMemoryError as error:
-            if len(wave) == 1 and set(self.cache.views) <= {wave[0].view_key}:
+            if not can_shrink:
                 width, height = wave[0].request.view.size
                 raise torch.OutOfMemoryError(
-                    f"One {width}x{height} view does not fit in memory. Lower max_pixels, or use search='scan'."
+                    f"One {width}x{height} view does not fit in memory. Lower max_pixels or samples, or use scan."
                 ) from error
         # Outside the handler, whose traceback keeps the failed pass's tensors alive.
         self.cache.clear()
+        self._static = StaticSteps(self._runner)
         for half in filter(None, (wave[: len(wave) // 2], wave[len(wave) // 2 :])):
             self._run_or_halve(half)
         return None

@@ -13,6 +13,7 @@ import torch
 
 from .base import Completion, Request
 from .branches import SampleTree
+from .hardware import input_device
 from .prompts import Head, Prompter, end_tokens
 
 ARCHITECTURES = {"qwen3_5", "qwen3_5_moe", "qwen3_vl_moe"}
@@ -58,5 +59,5 @@ class ForkingSampler:
 
     def _forward(self, tokens: torch.Tensor, positions: torch.Tensor, cache: Any = None, **images: torch.Tensor) -> Any:
         tensors = {"input_ids": tokens, "position_ids": positions, **images}
-        on_device = {name: tensor.to(self.model.device) for name, tensor in tensors.items()}
+        on_device = {name: tensor.to(input_device(self.model)) for name, tensor in tensors.items()}
         return self.model(**on_device, cache=cache, use_cache=True, logits_to_keep=1)

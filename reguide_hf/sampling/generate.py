@@ -9,6 +9,7 @@ from transformers import LogitsProcessorList
 
 from .base import Completion, Request
 from .branches import SampleTree
+from .hardware import input_device
 from .prompts import Prompter, end_tokens
 
 
@@ -39,7 +40,7 @@ class GenerateSampler:
         inputs = self.prompter.inputs(self.prompter.text(request.instruction, request.view.size), request.view)
         # Every field that could shape the logits is set, since one left out is taken from the checkpoint.
         self.model.generate(
-            **inputs.to(self.model.device, self.model.dtype),
+            **inputs.to(input_device(self.model), self.model.dtype),
             logits_processor=LogitsProcessorList([follow_tree]),
             do_sample=True,
             num_return_sequences=request.samples if request.temperature else 1,

@@ -1,4 +1,4 @@
-"""What the CPU at hand is good at, and how to keep it busy."""
+"""What the hardware at hand is good at, and how to keep it busy."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -15,6 +15,11 @@ HAS_X86_BF16 = HAS_AMX or bool(_FEATURES.get("avx512_bf16"))
 def best_cpu_dtype() -> torch.dtype:
     """bfloat16 is four times as fast as float32 with hardware support, and far slower without it."""
     return torch.bfloat16 if HAS_X86_BF16 else torch.float32
+
+
+def input_device(model: Any) -> torch.device:
+    """An offloaded model's first weight is a placeholder. Its hooks fetch inputs from the CPU."""
+    return torch.device("cpu" if model.device.type == "meta" else model.device)
 
 
 def map_over_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

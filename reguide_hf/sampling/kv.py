@@ -21,7 +21,7 @@ class ViewMemory:
         self.head_length = head.input_ids.shape[1]
         self.next_position = head.next_position
         self.position_axes = head.position_ids.shape[:-1]
-        self.length = 0
+        self.length, self.capacity = 0, self.head_length
         self.layers: dict[int, torch.Tensor] = {}  # (keys and values, heads, capacity, width)
 
     @property
@@ -30,13 +30,19 @@ class ViewMemory:
 
     def rewind(self) -> None:
         """Forget everything after the head. Later tokens overwrite it, and masks hide it until then."""
-        self.length = self.head_length
+        self.length = self.capacity = self.head_length
 
-    def store(self, layer: int, start: int, key: torch.Tensor, value: torch.Tensor, reach: int) -> torch.Tensor:
-        """Write from slot `start` on, in a buffer of `reach` slots, and return the buffer."""
+    def make_room(self, count: int) -> None:
+        """For `count` more tokens, and then a few steps like it, since growing means copying."""
+        if self.length + count > self.capacity:
+            wanted = self.length + count + min(4 * count, 1024)
+            self.capacity = wanted + -wanted % KEY_BLOCK
+
+    def store(self, layer: int, start: int, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+        """Write from slot `start` on, and return all slots."""
         held = self.layers.get(layer)
-        if held is None or held.shape[2] != reach:
-            grown = key.new_empty(2, key.shape[0], reach, key.shape[2])
+        if held is None or held.shape[2] != self.capacity:
+            grown = key.new_empty(2, key.shape[0], self.capacity, key.shape[2])
             grown[:, :, start:] = 0
             if held is not None:
                 grown[:, :, :start] = held[:, :, :start]
@@ -68,7 +74,8 @@ class Step:
 
     def add(self, memory: ViewMemory, visible: torch.Tensor) -> None:
         """`visible` is (new tokens, slots after the head, the new ones included). Every token sees the head."""
-        unused = -(memory.head_length + visible.shape[1]) % KEY_BLOCK
+        memory.make_room(len(visible))
+        unused = memory.capacity - memory.length - len(visible)
         bias = as_bias(torch.nn.functional.pad(visible, (0, unused)), self.dtype)
         self._add(memory, len(visible), torch.nn.functional.pad(bias, (memory.head_length, 0)).to(self.device))
 
@@ -84,8 +91,7 @@ class Step:
         outputs = []
         for part in self.segments:
             bias = None if part.bias is None else part.bias.to(query.device)  # layers may sit on several devices
-            reach = part.memory.head_length if bias is None else bias.shape[1]
-            keys, values = part.memory.store(layer, part.start, key[:, part.tokens], value[:, part.tokens], reach)
+            keys, values = part.memory.store(layer, part.start, key[:, part.tokens], value[:, part.tokens])
             outputs.append(attend(query[:, part.tokens], keys, values, scale, bias, causal=bias is None))
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from .hardware import map_over_cores
+from .hardware import input_device, map_over_cores
 from .kv import Step, ViewMemory
 from .prompts import Head
 
@@ -15,7 +15,7 @@ def encode(model: Any, heads: Sequence[Head]) -> Any:
     """The image features of all the heads, in order."""
 
     def features(inputs: dict[str, torch.Tensor]) -> Any:
-        on_device = {name: tensor.to(model.device) for name, tensor in inputs.items()}
+        on_device = {name: tensor.to(input_device(model)) for name, tensor in inputs.items()}
         return model.model.get_image_features(**on_device, return_dict=True)
 
     names = heads[0].image_inputs.keys()
@@ -31,7 +31,7 @@ def encode(model: Any, heads: Sequence[Head]) -> Any:
 
 
 def prefill(model: Any, heads: Sequence[Head], features: Any) -> list[ViewMemory]:
-    memories, step = [ViewMemory(head) for head in heads], Step(model.dtype, model.device)
+    memories, step = [ViewMemory(head) for head in heads], Step(model.dtype, input_device(model))
     for memory in memories:
         step.add_head(memory)
     tokens = torch.cat([head.input_ids for head in heads], dim=-1)

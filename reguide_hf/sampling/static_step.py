@@ -67,7 +67,7 @@ class StaticStep:
             self._compute()
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
             self._logits = self._compute()
         return graph
 
@@ -79,7 +79,7 @@ class StaticSteps:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self._steps: dict[tuple[int, int], StaticStep] = {}
+        self.kept: dict[tuple[int, int], StaticStep] = {}
         self._current: StaticStep | None = None
 
     def begin_view(self) -> None:
@@ -90,8 +90,8 @@ class StaticSteps:
         step, needed = self._current, segment.start + lanes
         if step is None or step.capacity < needed:
             size = (lanes, needed + -needed % CAPACITY_STEP)
-            self._current = self._steps.pop(size, None) or StaticStep(self.model, segment.memory, *size)
+            self._current = self.kept.pop(size, None) or StaticStep(self.model, segment.memory, *size)
             self._current.load(segment.memory.layers if step is None else step.layers, segment.start)
-            self._steps = dict([*self._steps.items(), (size, self._current)][-self.KEPT :])
+            self.kept = dict([*self.kept.items(), (size, self._current)][-self.KEPT :])
             step = self._current
         return step.run(segment, tokens, positions)

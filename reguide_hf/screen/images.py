@@ -11,6 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from .geometry import Size, Window
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | dict[str, Any]
+LONGEST_PATH = 1024
 
 
 def load_image(source: ImageSource) -> Image.Image:
@@ -28,6 +29,10 @@ def load_image(source: ImageSource) -> Image.Image:
         return _upright_rgb(source)
     if not isinstance(source, bytes | str | os.PathLike):
         raise TypeError(f"An image is a path, bytes, a data URL, a PIL image or an array, not {type(source).__name__}.")
+    if isinstance(source, str) and ("://" in source or len(source) > LONGEST_PATH):
+        raise ValueError(
+            f"{source[:60]!r} is not a path. Pass a file, its bytes, or a data URL (data:image/png;base64,...)."
+        )
     name = "The image data" if isinstance(source, bytes) else os.fspath(source)
     with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
         try:
@@ -60,6 +65,14 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def cut_view(screenshot: Image.Image, window: Window, size: Size) -> Image.Image:
-    """The pixels of `window` at `size`. Bicubic, as in the Qwen processors."""
-    return screenshot.crop(window).resize(size, Image.Resampling.BICUBIC)
+def cut_view(screenshot: Image.Image, window: Window, size: Size, canvas: Window | None = None) -> Image.Image:
+    """The pixels of `window` at `size`, resized bicubically as by the Qwen processors.
+
+    A `canvas` extends the window to the right or downwards, in white. `size` is then the canvas's.
+    """
+    u, v = (canvas or window).to_unit((window.right, window.bottom))
+    filled = (max(1, round(u * size[0])), max(1, round(v * size[1])))
+    pixels = screenshot.crop(window).resize(filled, Image.Resampling.BICUBIC)
+    return (
+        pixels if filled == size else ImageOps.expand(pixels, (0, 0, size[0] - filled[0], size[1] - filled[1]), "white")
+    )

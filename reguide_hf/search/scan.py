@@ -102,14 +102,14 @@ class Scan(Search):
         if not checked:
             return vote([answer for look in looks for answer in look.answers], (1, 1))
 
-        best, side = max(checked, key=lambda entry: entry[0].rank())
+        best, closer = max(checked, key=lambda entry: entry[0].rank())
         outcome = vote(best.answers, (best.sigma, best.sigma))
         if outcome.point is None:
             return outcome
         agreement = best.support if len(best.answers) > 1 else None
         for _ in range(self.refinements):
-            side = max(side, self.window) / self.zoom
-            look = yield from self._look_at(screen, best.point, side)
+            closer = max(closer, self.window) / self.zoom
+            look = yield from self._look_at(screen, best.point, closer)
             if look.point and best.is_near(look.point, best.point):
                 best = Candidate(*best.looks, look)
         return replace(outcome, point=best.point, agreement=agreement)

@@ -82,6 +82,7 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         self.screens = [(image, rows) for image, rows in by_image.items() if any(row["box_xyxy"] for row in rows)]
         if not self.screens:
             raise ValueError("No row has a box_xyxy, so there is nothing to point at. Capture or label some targets.")
+        random.Random(seed).shuffle(self.screens)  # a short run sees only some, and files are sorted by site
 
     def __len__(self) -> int:
         return self.count

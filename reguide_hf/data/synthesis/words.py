@@ -112,7 +112,8 @@ class Words:
             fake.company,
             fake.free_email,
         ]
-        make = self.rng.choice([*kinds, price, lambda: fake.bothify("??-###").upper(), lambda: self.phrase().title()])
+        kinds += [price, lambda: fake.bothify("??-###").upper(), lambda: self.phrase().title()]
+        make = self.rng.choice(kinds)
         return [html.escape(make()) for _ in range(count)]
 
     def sentence(self, most: int = 14) -> str:
