@@ -194,7 +194,7 @@ def test_scan_reads_a_dense_screen_at_half_size_first_and_at_full_size_only_if_i
     assert outcome.point == (1000, 700)
 
 
-@pytest.mark.parametrize(("third", "x"), [(at(110, 100), 104), (at(300, 100), 100), (REFUSAL, 100)])
+@pytest.mark.parametrize(("third", "x"), [(at(114, 100), 108), (at(300, 100), 100), (REFUSAL, 100)])
 def test_a_refinement_sharpens_scans_point_and_cannot_overturn_it(third, x):
     respond = in_turn(at(100, 100), at(100, 100), third)
     outcome, _ = scan(respond, Window(0, 0, 512, 512), refinements=1, zoom=2**0.5)

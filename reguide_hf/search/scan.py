@@ -9,7 +9,7 @@ from ..screen import Point, Window
 from .base import Answer, Search, Steps, View, check_number, check_sampling
 from .vote import NEAR, vote
 
-DENSE_SCREEN = 2.2
+DENSE_SCREEN = 1.9
 """A screen whose shorter side is this many windows may be drawn at twice the size, as phones and Retina screens are."""
 
 
@@ -63,7 +63,7 @@ class Scan(Search):
         candidates: The most places that get a second look.
         zoom: How much closer the second look is.
         accept: A place on which this share of both looks' samples agrees ends the search.
-        refinements: Further centred looks at the winner. They sharpen its point and cannot overturn it.
+        refinements: Further looks at the winner, `zoom` times closer still. They sharpen it and cannot overturn it.
         bandwidth: The vote's standard deviation, as a share of a window's side.
     """
 
@@ -108,7 +108,7 @@ class Scan(Search):
             return outcome
         agreement = best.support if len(best.answers) > 1 else None
         for _ in range(self.refinements):
-            closer = max(closer, self.window) / self.zoom
+            closer = max(closer, self.window) / self.zoom**2
             look = yield from self._look_at(screen, best.point, closer)
             if look.point and best.is_near(look.point, best.point):
                 best = Candidate(*best.looks, look)

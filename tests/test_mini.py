@@ -1,0 +1,49 @@
+"""The shipped model on real weights. The first run downloads its base, SmolVLM-256M-Instruct."""
+
+import json
+from pathlib import Path
+
+import pytest
+from transformers import pipeline
+
+import reguide_hf
+from reguide_hf.families import FAMILIES
+from reguide_hf.frame_check import check_frame
+from reguide_hf.hub.checkpoints import mini_folder
+from reguide_hf.screen import hits
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SCREENSHOT = EXAMPLES / "settings.png"
+BOXES = {
+    row["instruction"]: row["box_xyxy"] for row in map(json.loads, (EXAMPLES / "rows.jsonl").read_text().splitlines())
+}
+
+
+@pytest.fixture(scope="module")
+def mini():
+    return reguide_hf.load("mini", seed=0)
+
+
+def test_the_adapter_is_small_and_carries_its_family(mini):
+    assert (mini_folder() / "adapter_model.safetensors").stat().st_size <= 15_000_000
+    assert mini.family == FAMILIES["mini"]
+
+
+def test_it_finds_the_demos_target_and_refuses_an_absent_one(mini):
+    save, billing, absent = mini(SCREENSHOT, ["the Save changes button", "Billing", "Shopping basket"])
+    assert hits(save["point"], BOXES["Save changes"])
+    assert hits(billing["point"], BOXES["Billing"])
+    assert save["reasoning"]
+    assert absent["status"] == "not_found"
+
+
+def test_it_passes_the_frame_check(mini):
+    assert check_frame(mini).fits
+
+
+def test_it_answers_the_same_when_saved_and_loaded_through_transformers(mini, tmp_path):
+    mini.save_pretrained(tmp_path)
+    loaded = pipeline("gui-grounding", model=str(tmp_path), seed=0)
+    assert loaded.processor.image_seq_len == 64
+    options = {"region": [0, 0, 500, 500]}
+    assert loaded(SCREENSHOT, "Security", **options) == mini(SCREENSHOT, "Security", **options)
