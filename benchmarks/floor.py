@@ -56,7 +56,9 @@ def operations(work: Callable[[], object]) -> int:
         torch.ops.mkldnn._linear_pointwise: lambda inputs, weight, *_, **__: 2 * math.prod(inputs) * weight[0],
         torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: lambda q, k, v, *_, **__: sdpa_flop_count(q, k, v),
     }
-    with FlopCounterMode(display=False, custom_mapping=uncounted) as counter:
+    # The counter sees this thread only.
+    in_turn = patch.object(passes, "map_over_cores", lambda function, items: list(map(function, items)))
+    with in_turn, FlopCounterMode(display=False, custom_mapping=uncounted) as counter:
         work()
     return counter.get_total_flops()
 
