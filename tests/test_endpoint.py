@@ -188,7 +188,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_a_clear_error(fault):
     script = iter([response, reply(["(40,40)"]), response, response])
     with serving(lambda _: next(script), model="mini") as server:
         ground = load(server, family="mini", retries=1, timeout=1.5 if fault == "hang" else 60)
-        assert ground(SCREEN, "Save")["point"] == [450, 250]
+        assert ground(SCREEN, "Save")["point"] == [450, 256]  # the height is padded to the tile's 512
         with pytest.raises(EndpointError, match=message):
             ground(SCREEN, "Save")
     assert len(server.bodies) == 4

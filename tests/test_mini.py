@@ -47,3 +47,9 @@ def test_it_answers_the_same_when_saved_and_loaded_through_transformers(mini, tm
     assert loaded.processor.image_seq_len == 64
     options = {"region": [0, 0, 500, 500]}
     assert loaded(SCREENSHOT, "Security", **options) == mini(SCREENSHOT, "Security", **options)
+
+
+def test_the_readmes_example_runs(monkeypatch, capsys):
+    monkeypatch.chdir(EXAMPLES.parent)
+    exec(Path("README.md").read_text().split("```python")[1].split("```")[0])
+    assert capsys.readouterr().out.endswith("] found\n")

@@ -150,13 +150,16 @@ def test_bad_settings_are_named(name, settings, message):
         make_search(name, **settings)
 
 
-def scan(respond, screen=FULL_HD, **settings):
+WIDE = Window(0, 0, 1920, 960)
+
+
+def scan(respond, screen=WIDE, **settings):
     return drive(make_search("scan", window=512, **settings), screen, respond)
 
 
 def test_scan_reads_every_window_and_then_looks_closer_at_the_one_that_points():
     outcome, views = scan(perfect((1000, 700)), zoom=2)
-    assert [view.window for view in views] == [*FULL_HD.tiles(512, 0.15), (872, 572, 1128, 828)]
+    assert [view.window for view in views] == [*WIDE.tiles(512, 0.15), (872, 572, 1128, 828)]
     assert {view.size for view in views} == {(512, 512)}
     assert (outcome.point, outcome.agreement) == ((1000, 700), 1)
 
@@ -178,12 +181,12 @@ def test_scan_prefers_the_likelier_of_single_answers():
 
 def test_scan_drops_a_decoy_for_a_weaker_lead_that_the_second_look_confirms():
     def respond(view, round_):
-        if hits((1800, 1000), view.window):
-            return at(1800, 1000) if round_ else [at(1800, 1000)] * 2 + [REFUSAL] * 6
+        if hits((1800, 900), view.window):
+            return at(1800, 900) if round_ else [at(1800, 900)] * 2 + [REFUSAL] * 6
         return at(50, 50) if hits((50, 50), view.window) and not round_ else REFUSAL
 
     outcome, _ = scan(respond)
-    assert (outcome.point, outcome.agreement) == ((1800, 1000), 10 / 16)
+    assert (outcome.point, outcome.agreement) == ((1800, 900), 10 / 16)
 
 
 def test_scan_reads_a_dense_screen_at_half_size_first_and_at_full_size_only_if_it_must():
