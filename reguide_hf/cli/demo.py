@@ -1,0 +1,33 @@
+"""`reguide demo`"""
+
+import argparse
+from typing import Any
+
+from ..extras import needs_extra
+from ..search.base import check_number
+from .model_options import LOAD_OPTIONS, add_model_options, load_from
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "demo",
+        help="try a model in the browser",
+        description="Serve a page that shows each step of a search, and the API endpoint /locate.",
+    )
+    parser.add_argument("--port", type=int, metavar="N", help="default: the first free one from 7860")
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="0.0.0.0 lets other machines in, with no login (default: 127.0.0.1)"
+    )
+    add_model_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.port is not None:
+        check_number("--port", args.port, 1, 65535, whole=True)
+    with needs_extra("demo"):
+        from ..demo import serve
+
+    options = {name: getattr(args, name) for name in LOAD_OPTIONS} | dict(args.set)
+    serve(load_from(args), options, host=args.host, port=args.port)
+    return 0

@@ -1,0 +1,29 @@
+"""`reguide mcp`"""
+
+import argparse
+import contextlib
+import sys
+from typing import Any
+
+from ..extras import needs_extra
+from .model_options import add_model_options, load_from
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "mcp",
+        help="serve a locate tool to agents",
+        description="A Model Context Protocol server on standard input and output, with one tool: locate.",
+    )
+    add_model_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    with needs_extra("mcp"):
+        from ..mcp_server import locate_server
+
+    with contextlib.redirect_stdout(sys.stderr):  # standard output carries the protocol only
+        ground = load_from(args)
+    locate_server(ground).run()
+    return 0

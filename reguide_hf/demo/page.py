@@ -1,0 +1,130 @@
+"""The page's controls, and what they call."""
+
+import html
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import gradio as gr
+from PIL import Image
+
+from ..pipeline import Result
+from ..queries import make_query
+from ..search import SEARCHES
+from ..search.base import check_choice
+from .cards import card, parts
+from .guards import EXAMPLES, MAX_UPLOAD_BYTES, UPLOAD_MINUTES, UploadsOnlyBlocks, read_screenshot
+from .searching import Searcher, unfinished
+from .snippets import SCREENSHOT, snippets
+
+EXAMPLE_PHRASES = {
+    "settings.png": "the Save changes button",
+    "phone.png": "the Print button",
+    "dashboard.png": "Scan basket",
+}
+ABOUT_LOCATE = (
+    "The pixel to click. Takes an uploaded screenshot or a data URL, never a web address. "
+    "Returns point, normalized, status, agreement and reasoning."
+)
+
+
+def build_page(searcher: Searcher, options: Mapping[str, Any]) -> gr.Blocks:
+    ground = searcher.ground
+
+    def locate(image: dict[str, Any] | None, instruction: str) -> Result:
+        screenshot = _checked(image, instruction, [ground.family.search])
+        with _failures_reported():
+            *_, result = searcher.steps(screenshot, instruction, ground.family.search)
+        return {name: value for name, value in result.items() if name != "trace"}
+
+    def show(image: dict[str, Any] | None, instruction: str, searches: list[str]) -> Iterator[tuple[str, str, str]]:
+        screenshot = _checked(image, instruction, searches)
+        cards = {search: card(screenshot, search, unfinished([])) for search in dict.fromkeys(searches)}
+        code = snippets(searcher, options, instruction, list(cards))
+        yield str(parts.board(instruction, cards.values())), *code
+        try:
+            with _failures_reported():
+                for search in cards:
+                    for result in searcher.steps(screenshot, instruction, search):
+                        cards[search] = card(screenshot, search, result)
+                        yield str(parts.board(instruction, cards.values())), *code
+        except gr.Error:
+            yield str(parts.empty()), *code  # or the cards would go on saying that they are searching
+            raise
+
+    gr.set_static_paths([EXAMPLES])  # served in place, since copies would expire with the uploads
+    with UploadsOnlyBlocks(title="ReGUIDE", analytics_enabled=False, delete_cache=(60, 60 * UPLOAD_MINUTES)) as page:
+        gr.HTML(str(parts.intro(ground.name, ground.family.name == "mini")))
+        with gr.Row():
+            with gr.Column(scale=2, min_width=300):
+                image = gr.Image(
+                    label="Screenshot",
+                    sources=["upload", "clipboard"],
+                    placeholder=f"# Drop, paste or choose a screenshot\nUp to {MAX_UPLOAD_BYTES >> 20} MB, "
+                    f"deleted after {UPLOAD_MINUTES} minutes",
+                    buttons=["fullscreen"],
+                    height=280,
+                    elem_id="screenshot",
+                )
+                # The API page's own example is a URL, which would be refused.
+                image.example_payload = lambda: {
+                    "path": SCREENSHOT,
+                    "url": SCREENSHOT,
+                    "meta": {"_type": "gradio.FileData"},
+                }
+                instruction = gr.Textbox(label="What to find", placeholder="the Save button", max_lines=3)
+                searches = gr.CheckboxGroup(
+                    list(SEARCHES), value=[ground.family.search], label="Search", info="Tick several to compare them."
+                )
+                find = gr.Button("Find it", variant="primary")
+                examples = gr.Examples(
+                    [[str(EXAMPLES / file), phrase] for file, phrase in EXAMPLE_PHRASES.items()],
+                    [image, instruction],
+                    label="Or try an example",
+                    api_visibility="private",
+                    elem_id="examples",
+                )
+            with gr.Column(scale=4, min_width=300):
+                board = gr.HTML(str(parts.empty()), elem_id="board")
+                with gr.Accordion("Do the same in code", open=False):
+                    python = gr.Code(label="Python", language="python", **_SNIPPET_BOX)
+                    shell = gr.Code(label="Command line", language="shell", **_SNIPPET_BOX)
+
+        # Inputs arrive as they were sent, and all that use the model stand in one queue.
+        queued = {"preprocess": False, "concurrency_id": "model", "concurrency_limit": 1}
+        showing = {"fn": show, "inputs": [image, instruction, searches], "outputs": [board, python, shell]}
+        showing |= {**queued, "api_visibility": "private", "show_progress": "minimal", "scroll_to_output": True}
+        gr.on([find.click, instruction.submit], **showing)
+        examples.load_input_event.then(**showing)
+        answer = gr.JSON(label="Result", visible=False)
+        gr.Button(visible=False).click(
+            locate, [image, instruction], answer, api_name="locate", api_description=ABOUT_LOCATE, **queued
+        )
+    return page
+
+
+_SNIPPET_BOX = {"lines": 1, "wrap_lines": True, "show_line_numbers": False, "buttons": ["copy"], "interactive": False}
+
+
+def _checked(image: dict[str, Any] | None, instruction: str, searches: list[str]) -> Image.Image:
+    try:
+        screenshot = read_screenshot(image)
+        make_query(screenshot, instruction or "", seed=0)
+        if not searches:
+            raise ValueError("No search is ticked. Tick one, or several to compare them.")
+        for search in searches:
+            check_choice("search", search, *SEARCHES)
+    except (ValueError, TypeError) as error:
+        raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from error  # shown as HTML
+    return screenshot
+
+
+@contextmanager
+def _failures_reported() -> Iterator[None]:
+    """The cause may name the host's files and servers, so only the log has it. ZeroGPU's messages are for visitors."""
+    try:
+        yield
+    except gr.Error:
+        raise
+    except Exception as error:
+        raise gr.Error("The model could not answer. The cause is in the server's log.") from error
