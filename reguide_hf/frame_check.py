@@ -74,4 +74,5 @@ def draw_screen(size: Size, labels: list[str]) -> tuple[Image.Image, list[Window
 def _hits_in(family: Family, view: dict[str, Any], box: Window) -> bool:
     (answer,) = view["answers"]
     unit = family.read(answer["text"], view["seen_size"], answer["cut_off"]).unit
-    return unit is not None and hits(Window(*view["window"]).to_screen(unit), box)
+    point = unit and family.framing(Window(*view["window"])).to_screen(unit)
+    return point is not None and hits(point, box)

@@ -1,10 +1,9 @@
 """Runs searches against a sampler. Several searches advance together, so that their views share a batch."""
 
-import math
 import random
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +11,8 @@ from PIL import Image
 
 from .families import Family
 from .sampling import Completion, Request, Sampler
-from .screen import Size, Window, cut_view
+from .screen import Framing, Size, Window
 from .search import Answer, Outcome, Search, View
-
-STRIP_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,27 +33,34 @@ class Run:
     seconds: float = 0.0
 
 
-def run_searches(queries: Sequence[Query], search: Search, sampler: Sampler, max_new_tokens: int) -> list[Run]:
+def run_searches(
+    queries: Sequence[Query],
+    search: Search,
+    sampler: Sampler,
+    max_new_tokens: int,
+    on_view: Callable[[dict[str, Any]], object] | None = None,
+) -> list[Run]:
+    """`on_view` is called with each view's record as soon as it has been answered."""
     runs = [Run(query) for query in queries]
     steps = [search.run(query.region) for query in queries]
     seeds = [random.Random(query.seed) for query in queries]
     wanted = {index: next(step) for index, step in enumerate(steps)}
     while wanted:
         started = time.perf_counter()
-        pixels: dict[tuple[int, Window, Size], Image.Image] = {}
+        pixels: dict[tuple[int, Framing], Image.Image] = {}
         requests = []
         for index, views in wanted.items():
             query = queries[index]
             for view in views:
-                seen = sampler.family.seen_size(view.size or view.window.size)
-                key = (id(query.screenshot), view.window, seen)
+                framing = sampler.family.framing(view.window, view.size)
+                key = (id(query.screenshot), framing)
                 if key not in pixels:
-                    pixels[key] = cut_view(query.screenshot, view.window, seen, sampler.family.canvas(view.window))
+                    pixels[key] = framing.cut(query.screenshot)
                 seed = seeds[index].getrandbits(31)
                 requests.append(
                     Request(pixels[key], query.instruction, view.samples, view.temperature, seed, max_new_tokens)
                 )
-        replies = zip(requests, sampler.sample(requests), strict=True)
+        replies = iter(sampler.sample(requests))
         seconds_a_view = (time.perf_counter() - started) / len(requests)
 
         asked, wanted = wanted, {}
@@ -64,10 +68,11 @@ def run_searches(queries: Sequence[Query], search: Search, sampler: Sampler, max
             runs[index].seconds += seconds_a_view * len(views)
             answers = []
             for view in views:
-                request, completions = next(replies)
-                seen = request.view.size
-                answers.append([_read(completion, sampler.family, view.window, seen) for completion in completions])
-                runs[index].views.append(_record(view, seen, completions, answers[-1], seconds_a_view))
+                completions, framing = next(replies), sampler.family.framing(view.window, view.size)
+                answers.append([read_completion(completion, sampler.family, framing) for completion in completions])
+                runs[index].views.append(_record(view, framing.seen, completions, answers[-1], seconds_a_view))
+                if on_view:
+                    on_view(runs[index].views[-1])
             try:
                 wanted[index] = steps[index].send(answers)
             except StopIteration as end:
@@ -83,16 +88,12 @@ def _ran_out_of_tokens(run: Run) -> bool:
     return run.outcome.status == "unreadable" and any(answer["cut_off"] for answer in answers)
 
 
-def _read(completion: Completion, family: Family, window: Window, seen: Size) -> Answer:
-    reading = family.read(completion.text, seen, completion.cut_off)
-    canvas = family.canvas(window)
-    point = reading.unit and canvas.to_screen(reading.unit)
-    if point and canvas != window:
-        # The padding holds nothing. A point just past the strip's edge is an imprecise one on the strip.
-        on_strip = (min(point[0], window.right), min(point[1], window.bottom))
-        if math.dist(point, on_strip) > STRIP_TOLERANCE * canvas.size[0]:
-            return Answer("unreadable", None, reading.reasoning)
-        point = on_strip
+def read_completion(completion: Completion, family: Family, framing: Framing) -> Answer:
+    """From a model's words to screen pixels."""
+    reading = family.read(completion.text, framing.seen, completion.cut_off)
+    point = reading.unit and framing.to_screen(reading.unit)
+    if reading.unit and not point:
+        return Answer("unreadable", None, reading.reasoning)
     return Answer(reading.status, point, reading.reasoning, completion.logprob)
 
 

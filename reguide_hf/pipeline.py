@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import fields, replace
 from pathlib import Path
@@ -15,12 +16,16 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from .families import Family, family_by_id, get_family
 from .grounding import Query, Run, run_searches
-from .hub.checkpoints import DEFAULT_MODEL, HUB_OPTIONS, family_of, save_checkpoint, served_family
+from .hub.cards import History, history_of
+from .hub.checkpoints import DEFAULT_MODEL, family_of, save_checkpoint, served_family
+from .hub.layout import is_hub_id
+from .hub.publish import push_model
+from .hub.upload import Push, check_repo_id
 from .queries import make_query
 from .sampling import Request
 from .sampling.endpoint import ENDPOINT_OPTIONS, EndpointSampler, ServedModel
 from .sampling.local import local_sampler
-from .screen import ImageSource, cut_view, load_image
+from .screen import ImageSource, load_image
 from .search import SEARCHES, make_search
 from .search.base import check_number, check_sampling
 
@@ -56,6 +61,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         name: The model, as the caller named it.
         endpoint: The server's URL without credentials, or None for a model in this process.
         call_defaults: The call options that were given at loading.
+        folder: The checkpoint's, if `reguide_hf.load` read it from one. A pushed card tells of the records there.
     """
 
     _load_processor = True
@@ -77,14 +83,14 @@ class ReGUIDEGroundingPipeline(Pipeline):
         **options: Any,
     ) -> None:
         served = isinstance(model, ServedModel)
-        if misplaced := [option for option in ("endpoint", *ENDPOINT_OPTIONS) if option in options]:
-            raise ValueError(f"{misplaced[0]} is for a model on a server: use reguide_hf.load(MODEL, endpoint=URL).")
+        _refuse_endpoint_options(options)
         if processor is None and not served:
             raise ValueError(
                 "A model object needs its processor too: pass processor=AutoProcessor.from_pretrained(...)."
             )
         check_number("cache_bytes", cache_bytes, 0)
         self.name: str = name or model.name_or_path
+        self.folder: Path | None = None
         self.endpoint: str | None = model.client.url if served else None
         base_options = {name: options.pop(name) for name in _BASE_OPTIONS if name in options}
         base_options.pop("local_files_only", None)
@@ -129,7 +135,8 @@ class ReGUIDEGroundingPipeline(Pipeline):
             batch_size: How many rows are searched together. A list of instructions always is. With an endpoint, a
                 list or data set goes `concurrency` rows at a time.
             num_workers: Accepted as by every pipeline. Images are decoded in this process.
-            **options: `search` and its settings, `region` ([x1, y1, x2, y2]), `seed`, `max_new_tokens`, `return_trace`.
+            **options: `search` and its settings, `region` ([x1, y1, x2, y2]), `seed`, `max_new_tokens`, `return_trace`,
+                and `on_view`, a function that is given each view's trace entry as soon as it has been answered.
 
         Returns:
             For each instruction: `point` (pixels of the upright screenshot, or None), `normalized` (0-1), `status`
@@ -170,8 +177,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         query = make_query(
             load_image(image), instruction, seed=self.call_defaults.get("seed") if seed is None else seed
         )
-        whole = query.region
-        view = cut_view(query.screenshot, whole, self.family.seen_size(whole.size), self.family.canvas(whole))
+        view = self.family.framing(query.region).cut(query.screenshot)
         request = Request(
             view, query.instruction, samples, temperature, query.seed, max_new_tokens, min_new_tokens, stop_early=False
         )
@@ -183,14 +189,31 @@ class ReGUIDEGroundingPipeline(Pipeline):
             raise ValueError(f"The weights are on {self.endpoint}. To save them, load the model without endpoint=.")
         save_checkpoint(self.model, self.processor, self.family, Path(save_directory).expanduser(), **options)
 
+    def push_to_hub(self, repo_id: str, **options: Any) -> Push:
+        """Publish what `save_pretrained` writes, with a card.
+
+        Args:
+            **options: `private` (True; a public repo is then refused), `dry_run`, `token` and `commit_message`.
+        """
+        check_repo_id(repo_id)
+        if self.folder:
+            history = history_of(self.folder)
+        else:
+            base = None if self.endpoint else self.model.config.name_or_path
+            history = History(base_model=base if is_hub_id(base) else None)
+        with tempfile.TemporaryDirectory() as saved:
+            self.save_pretrained(saved)
+            return push_model(saved, repo_id, history=history, **options)
+
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         reading = {name: options.pop(name, None) for name in ("region", "seed")}
         reporting = {"return_trace": options.pop("return_trace", False)}
         max_new_tokens = options.pop("max_new_tokens", self.family.max_new_tokens)
         check_number("max_new_tokens", max_new_tokens, 1, whole=True)
+        on_view = options.pop("on_view", None)
         name = options.pop("search", None) or self.family.search
         search = make_search(name, **{**self.family.search_settings.get(name, {}), **options})
-        return reading, {"search": search, "max_new_tokens": max_new_tokens}, reporting
+        return reading, {"search": search, "max_new_tokens": max_new_tokens, "on_view": on_view}, reporting
 
     def preprocess(self, input_: Any, **reading: Any) -> Any:
         if not isinstance(input_, Mapping) or not {"image", "instruction"} <= input_.keys():
@@ -223,14 +246,24 @@ class ReGUIDEGroundingPipeline(Pipeline):
 
 def check_before_loading(options: Mapping[str, Any]) -> None:
     """Report a misspelt family, search or option at once, and not after a download."""
-    known = {*inspect.signature(ReGUIDEGroundingPipeline).parameters, *_CALL_OPTIONS, *_FAMILY_OPTIONS, *_BASE_OPTIONS}
-    known |= {*HUB_OPTIONS, "trust_remote_code", *ENDPOINT_OPTIONS}
-    settings = {name: value for name, value in options.items() if name not in known}
+    _refuse_endpoint_options(options)
+    settings = _search_settings(options)
     family = None if options.get("family") is None else get_family(options["family"])
     if search := options.get("search") or (family and family.search):
         make_search(search, **settings)
     elif unknown := settings.keys() - {field.name for search in SEARCHES.values() for field in fields(search)}:
         raise ValueError(f"{min(unknown)!r} is not an option, nor a setting of any search. Check the spelling.")
+
+
+def _refuse_endpoint_options(options: Mapping[str, Any]) -> None:
+    if misplaced := [option for option in ("endpoint", *ENDPOINT_OPTIONS) if option in options]:
+        raise ValueError(f"{misplaced[0]} is for a model on a server: use reguide_hf.load(MODEL, endpoint=URL).")
+
+
+def _search_settings(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Any option that is not the pipeline's own is taken for a setting of the search."""
+    own = {*inspect.signature(ReGUIDEGroundingPipeline).parameters, *_CALL_OPTIONS, *_FAMILY_OPTIONS, *_BASE_OPTIONS}
+    return {name: value for name, value in options.items() if name not in own}
 
 
 def _customised(family: Family, search: str | None, options: dict[str, Any]) -> Family:
@@ -239,8 +272,7 @@ def _customised(family: Family, search: str | None, options: dict[str, Any]) -> 
     if "max_pixels" in changes:
         check_number("max_pixels", changes["max_pixels"], 1024, whole=True)
     search = search or family.search
-    settings = {name: value for name, value in options.items() if name not in _FAMILY_OPTIONS}
-    settings = {**family.search_settings.get(search, {}), **settings}
+    settings = {**family.search_settings.get(search, {}), **_search_settings(options)}
     make_search(search, **settings)
     searches = {**family.search_settings, search: settings} if settings else family.search_settings
     return replace(family, search=search, search_settings=searches, **changes)

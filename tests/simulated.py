@@ -41,6 +41,7 @@ DIALECTS = {
     "internvl": (1000, "tab 2[[{x1:.0f}, {y1:.0f}, {x2:.0f}, {y2:.0f}]]"),
     "smol2operator": (1, "<think>Step 1.</think>\n<code>\nclick(x={x:.4f}, y={y:.4f})\n</code>"),
     "mini": (80, "<think>top left</think>({x:02.0f},{y:02.0f})"),
+    "mini-grid": ("tiles", "<think>link</think>({x:03.0f},{y:03.0f})"),
 }
 
 
@@ -61,6 +62,9 @@ def say(box, size, dialect):
     if box is None:
         return "[-1,-1]"
     frame, template = DIALECTS[dialect]
+    if frame == "tiles":
+        x, y = (pixel // 512 * 100 + pixel % 512 / 512 * 80 for pixel in centre_of(box))
+        return template.format(x=x, y=y)
     scale = (1, 1) if frame == "pixels" else (frame / size[0], frame / size[1])
     x1, y1, x2, y2 = (edge * factor for edge, factor in zip(box, scale * 2, strict=True))
     x, y = centre_of((x1, y1, x2, y2))

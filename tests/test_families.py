@@ -12,11 +12,11 @@ from simulated import DIALECTS, find_red, red_screen, say, serving
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 import reguide_hf
-from reguide_hf import grounding, pipeline
+from reguide_hf import pipeline
 from reguide_hf.families import FAMILIES, Family, infer_family, resolve
 from reguide_hf.hub.settings import from_settings, to_settings
 from reguide_hf.sampling import Completion
-from reguide_hf.screen import cut_view, hits
+from reguide_hf.screen import Framing, hits
 from reguide_hf.search import SEARCHES
 
 ON_A_GRID = [name for name, family in FAMILIES.items() if family.factor > 1]
@@ -215,12 +215,14 @@ def test_every_family_and_search_lands_on_the_target(screen, monkeypatch):
     assert DIALECTS.keys() == FAMILIES.keys()
 
     # Many families and searches ask for the same view. It is cut and looked at once, and only what was seen is kept.
+    cut = Framing.cut
+
     @functools.cache
-    def looked_at(*view_of):
-        view = cut_view(screenshot, *view_of)
+    def looked_at(framing):
+        view = cut(framing, screenshot)
         return SimpleNamespace(size=view.size, red=find_red(view))
 
-    monkeypatch.setattr(grounding, "cut_view", lambda _, *view_of: looked_at(*view_of))
+    monkeypatch.setattr(Framing, "cut", lambda framing, _: looked_at(framing))
     monkeypatch.setattr(pipeline, "load_image", lambda image: image)
     for name in FAMILIES:
         ground = grounder(name, lambda view, name=name: say(view.red, view.size, name))

@@ -17,7 +17,7 @@ from reguide_hf.families import FAMILIES
 from reguide_hf.sampling.attention import use_attention
 from reguide_hf.sampling.prompts import Prompter
 from reguide_hf.training.lessons import Lesson, Lessons, LessonSettings, Question
-from reguide_hf.training.packing import NO_LABEL, PackedLessonCollator
+from reguide_hf.training.lesson_collator import NO_LABEL, PackedLessonCollator
 from reguide_hf.training.recipe import RECIPES, read_recipe
 from reguide_hf.training.supervised import SupervisedConfig
 
@@ -66,10 +66,11 @@ def weights(adapter):
     return load_file(adapter / "adapter_model.safetensors")
 
 
-@pytest.mark.parametrize("name", ["mini", "reguide", "qwen3-vl"])
+@pytest.mark.parametrize("name", ["mini", "mini-grid", "reguide", "qwen3-vl"])
 def test_every_label_points_at_its_target_and_refusals_are_true(name, row_file):
     family = FAMILIES[name]
     settings = LessonSettings(crop_sides=[100, 700], whole_screen_share=0.1, refusal_share=1, spread=0.15)
+    settings.grids += [[2, 1, 1], [3, 2, 1]]
     statuses = set()
     for lesson in Lessons(reguide_hf.load_rows(row_file), family, settings, count=40, seed=0):
         pixels, (width, height) = np.asarray(lesson.view), lesson.view.size

@@ -29,15 +29,19 @@ def attention(
     value: torch.Tensor,
     attention_mask: torch.Tensor | None,
     step: Any = None,
+    packing: Any = None,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     """Takes (batch, heads, length, width) and returns (batch, length, heads, width).
 
     A `step`, passed to the model as a keyword, brings the keys and values of earlier tokens and its own masks.
+    A `packing` says which tokens of a training row see each other.
     """
     scale = options.get("scaling") or query.shape[-1] ** -0.5
     if step is not None:
         return step.attend(module.layer_idx, query[0], key[0], value[0], scale)[None], None
+    if packing is not None and module.is_causal:  # a vision tower is handed the keyword too
+        return packing.attend(query[0], key[0], value[0], scale)[None], None
     if options.get("dropout") or len(query) > 1 or not _products_beat_sdpa(query):
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     if attention_mask is not None:

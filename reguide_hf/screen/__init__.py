@@ -1,7 +1,8 @@
 """Screenshots and their geometry. Knows nothing of models."""
 
+from .framing import Framing
 from .geometry import Point, Size, Window, centre_of, hits
-from .images import ImageSource, cut_view, load_image
+from .images import ImageSource, load_image
 from .status import Status
 
-__all__ = ["ImageSource", "Point", "Size", "Status", "Window", "centre_of", "cut_view", "hits", "load_image"]
+__all__ = ["Framing", "ImageSource", "Point", "Size", "Status", "Window", "centre_of", "hits", "load_image"]

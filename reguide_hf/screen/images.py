@@ -1,4 +1,4 @@
-"""The one way in for images, and the one way to cut a view from them."""
+"""The one way in for images."""
 
 import base64
 import io
@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
-
-from .geometry import Size, Window
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | dict[str, Any]
 LONGEST_PATH = 1024
@@ -63,16 +61,3 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def cut_view(screenshot: Image.Image, window: Window, size: Size, canvas: Window | None = None) -> Image.Image:
-    """The pixels of `window` at `size`, resized bicubically as by the Qwen processors.
-
-    A `canvas` extends the window to the right or downwards, in white. `size` is then the canvas's.
-    """
-    u, v = (canvas or window).to_unit((window.right, window.bottom))
-    filled = (max(1, round(u * size[0])), max(1, round(v * size[1])))
-    pixels = screenshot.crop(window).resize(filled, Image.Resampling.BICUBIC)
-    return (
-        pixels if filled == size else ImageOps.expand(pixels, (0, 0, size[0] - filled[0], size[1] - filled[1]), "white")
-    )

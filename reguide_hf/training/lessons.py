@@ -3,7 +3,7 @@
 import math
 import random
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any
 
@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from ..families import Family
-from ..screen import Point, Size, Window, centre_of, cut_view, load_image
+from ..screen import Framing, Point, Window, centre_of, load_image
 
 PHRASINGS = [
     "the {name} {role}",
@@ -54,16 +54,19 @@ class LessonSettings:
         crop_sides: The shortest and longest side of a crop, in CSS pixels where rows have `pixel_ratio`. With none,
             every view is the whole screenshot.
         whole_screen_share: The share of views that are the whole screenshot although crops are on.
-        questions: The most targets asked for in a view.
+        grids: For a family that reads several tiles: `[columns, rows, weight]` for each shape of crop. `crop_sides`
+            then measures one tile.
+        questions: The most targets asked for in a view of one tile. It grows with the root of the number of tiles.
         refusal_share: Questions about targets that are not in the view, for each one that is.
         rephrased_share: The share of instructions put into a phrase ("the Save button") or into lower case. It
-            suits rows whose instructions are bare names, as captured ones are.
+            suits bare names, as captured rows have, and leaves alone rows whose `kind` is not `text`.
         spread: The label is a bell curve over the target, with this share of its sides as standard deviation. A digit
             that is nearly right then counts as nearly right. With 0 the label is the exact centre.
     """
 
     crop_sides: list[int] | None = None
     whole_screen_share: float = 0.0
+    grids: list[list[int]] = field(default_factory=lambda: [[1, 1, 1]])
     questions: int = 16
     refusal_share: float = 0.4
     rephrased_share: float = 0.0
@@ -94,23 +97,24 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         screen = Window.whole(screenshot.size)
         rows = [_with_aim(row, screen) for row in rows]
         present = [row for row in rows if row["box_xyxy"]]
-        window = self._window(screen, rng.choice(present), rng)
-        seen = self.family.seen_size(window.size)
+        framing = self._framing(screen, rng.choice(present), rng)
+        window, seen = framing.window, framing.seen
+        tiles = max(1, math.prod(seen) / self.family.tile**2) if self.family.tile else 1
 
         # A target that the window cuts is neither clearly there nor clearly gone, so it is not asked for.
-        inside = [row for row in present if window.holds(row["aim"])]
-        asked = rng.sample(inside, min(len(inside), self.settings.questions))
-        questions = [self._pointing(row, window, seen, rng) for row in asked]
+        inside = [row for row in present if window.holds(row.get("context_xyxy") or row["aim"])]
+        asked = rng.sample(inside, min(len(inside), round(self.settings.questions * math.sqrt(tiles))))
+        questions = [self._pointing(row, framing, rng) for row in asked]
         if self.family.refusal:
             gone = [row for row in rows if not row["box_xyxy"] or not window.touches(row["aim"])]
             for row in _most_alike(gone, inside, math.ceil(len(asked) * self.settings.refusal_share), rng):
                 questions.append(Question(self._instruction(row, rng), self.family.write(None, seen)))
-        return Lesson(cut_view(screenshot, window, seen), questions)
+        return Lesson(framing.cut(screenshot), questions)
 
-    def _pointing(self, row: dict[str, Any], window: Window, seen: Size, rng: random.Random) -> Question:
+    def _pointing(self, row: dict[str, Any], framing: Framing, rng: random.Random) -> Question:
         def answer(point: Point) -> str:
-            unit = window.to_unit(point)
-            return self.family.write(unit, seen, row.get("reasoning") or _quarter(unit))
+            unit = framing.to_unit(point)
+            return self.family.write(unit, framing.seen, row.get("reasoning") or _quarter(unit))
 
         x1, y1, x2, y2 = box = row["aim"]
         instruction, (x, y), spread = self._instruction(row, rng), centre_of(box), self.settings.spread
@@ -121,22 +125,25 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         x, y = rng.choice(xs), rng.choice(ys)
         return Question(instruction, answer((x, y)), ([answer((n, y)) for n in xs], [answer((x, n)) for n in ys]))
 
-    def _window(self, screen: Window, anchor: dict[str, Any], rng: random.Random) -> Window:
+    def _framing(self, screen: Window, anchor: dict[str, Any], rng: random.Random) -> Framing:
         """A crop that holds `anchor`, anywhere in it."""
         if not self.settings.crop_sides or rng.random() < self.settings.whole_screen_share:
-            return screen
+            return self.family.framing(screen)
         shortest, longest = map(math.log, self.settings.crop_sides)
         side = math.exp(rng.triangular(shortest, longest)) * (anchor.get("pixel_ratio") or 1)
-        stretch = math.exp(rng.uniform(-0.3, 0.3)) if rng.random() < 0.15 else 1
-        x1, y1, x2, y2 = anchor["aim"]
-        width, height = max(side * stretch, x2 - x1 + 8), max(side / stretch, y2 - y1 + 8)
+        columns, rows, _ = rng.choices(self.settings.grids, [weight for *_, weight in self.settings.grids])[0]
+        stretch = math.exp(rng.uniform(-0.2, 0.2)) if rng.random() < 0.3 else 1
+        x1, y1, x2, y2 = anchor.get("context_xyxy") or anchor["aim"]
+        width, height = max(columns * side * stretch, x2 - x1 + 8), max(rows * side / stretch, y2 - y1 + 8)
         x = rng.uniform(x2 + 4 - width / 2, x1 - 4 + width / 2)
         y = rng.uniform(y2 + 4 - height / 2, y1 - 4 + height / 2)
-        return screen.around((x, y), (width, height))
+        window = screen.around((x, y), (width, height))
+        scale = self.family.tile / side if self.family.tile else 1
+        return self.family.framing(window, (round(window.size[0] * scale), round(window.size[1] * scale)))
 
     def _instruction(self, row: dict[str, Any], rng: random.Random) -> str:
         name = str(row["instruction"])
-        if rng.random() >= self.settings.rephrased_share:
+        if row.get("kind", "text") != "text" or rng.random() >= self.settings.rephrased_share:
             return name
         # People call links buttons, and a refusal must not be guessable from the role, so it is often a random one.
         role = row["role"] if row.get("role") and rng.random() < 0.5 else rng.choice([*ROLES, "field"])

@@ -1,78 +1,89 @@
-"""All questions about a view in one row, so that its image is encoded and read once."""
+"""Many continuations of a prompt in one row, so that its image is encoded and its shared tokens are read once."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from ..sampling.attention import as_bias
-from ..sampling.prompts import Prompter, end_tokens
-from .lessons import OFFSETS, Lesson, Question
+from ..sampling.attention import as_bias, attend
+from ..sampling.prompts import Head
 
-ROW_MULTIPLE = 32
-NO_LABEL = -100
+# Few distinct lengths, since the CPU's matrix library compiles a kernel for each.
+LENGTH_MULTIPLE = 32
+# Branches are read this many tokens at a time. Less wastes less on masked scores; more keeps an accelerator busy.
+CPU_CHUNK, ACCELERATOR_CHUNK = 160, 1024
 
 
-class PackedLessonCollator:
-    """Packs one lesson as the shared head and then each question, which sees the head and itself only.
+@dataclass(frozen=True)
+class Branch:
+    """Tokens that follow a head: a `lead` that is given, then an `answer` whose tokens are to be predicted."""
 
-    The answer's tokens and the end of the turn carry loss; `logits_to_keep` lists the positions that predict them,
-    and `labels` has a row of equally good tokens for each.
-    With a `tower`, the frozen vision tower runs here, in the data loader's worker, beside the training step.
+    lead: list[int]
+    answer: list[int]
+
+
+class Packing:
+    """Attention for a row of heads, each followed by branches that see their head and themselves only.
+
+    Args:
+        groups: Each head's length, and for every token after it the place, counted from there, where its branch starts.
     """
 
-    def __init__(self, model: Any, prompter: Prompter, tower: torch.nn.Module | None = None) -> None:
-        self.model, self.prompter, self.tower = model, prompter, tower
-        self.end_of_turn = end_tokens(model, prompter.tokenizer)[0]
+    def __init__(self, groups: list[tuple[int, list[int]]]) -> None:
+        self.groups = groups
+        self._biases: dict[tuple[int, int, torch.device], torch.Tensor] = {}
 
-    def __call__(self, lessons: list[Lesson]) -> dict[str, torch.Tensor]:
-        (lesson,) = lessons
-        prompts = [self.prompter.split(question.instruction, lesson.view.size) for question in lesson.questions]
-        if len({head_text for head_text, _ in prompts}) > 1:
-            raise ValueError("This family puts the instruction before the image. Train with one that puts it after.")
-        head = self.prompter.head(self.model, prompts[0][0], lesson.view)
-        tokens: list[int] = head.input_ids[0].tolist()
-        owners = [0] * len(tokens)
-        offsets: list[int] = []
-        predicting: list[int] = []
-        labels: list[list[int]] = []
-        for owner, ((_, tail), question) in enumerate(zip(prompts, lesson.questions, strict=True), 1):
-            answer_tokens = self.prompter.tokens(question.answer)
-            tokens += tail + answer_tokens
-            owners += [owner] * (len(tail) + len(answer_tokens))
-            offsets += range(len(tail) + len(answer_tokens))
-            predicting += range(len(tokens) - len(answer_tokens) - 1, len(tokens))
-            labels += self._labels(question)
+    @torch.compiler.disable
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
+        """(heads, tokens, width) in, (tokens, heads, width) out."""
+        chunk = CPU_CHUNK if query.is_cpu else ACCELERATOR_CHUNK
+        sizes = [size for head_length, starts in self.groups for size in (head_length, len(starts))]
+        queries, pairs = query.split(sizes, 1), torch.stack((key, value)).split(sizes, 2)
+        outputs = []
+        for group, (head_length, starts) in enumerate(self.groups):
+            head, branches = pairs[2 * group : 2 * group + 2]
+            outputs.append(attend(queries[2 * group], head[0], head[1], scale, causal=True))
+            for begin, part in zip(range(0, len(starts), chunk), queries[2 * group + 1].split(chunk, 1), strict=False):
+                first, end = starts[begin] - starts[begin] % LENGTH_MULTIPLE, begin + part.shape[1]
+                if (known := (group, begin, query.device)) not in self._biases:
+                    places = torch.arange(first, end)
+                    own = (places >= torch.tensor(starts[begin:end])[:, None]) & (
+                        places <= places[begin - first :, None]
+                    )
+                    bias = torch.nn.functional.pad(as_bias(own, query.dtype), (head_length, 0))
+                    self._biases[known] = bias.to(query.device)
+                keys, values = torch.cat((head, branches[:, :, first:end]), 2)
+                outputs.append(attend(part, keys, values, scale, self._biases[known]))
+        return torch.cat(outputs)
 
-        # Few distinct lengths, since the CPU's matrix library compiles a kernel for each.
-        padding = -len(tokens) % ROW_MULTIPLE
-        tokens += [self.end_of_turn] * padding
-        offsets += [0] * padding
-        owner_of = torch.tensor(owners + [-1] * padding)
-        visible = ((owner_of[:, None] == owner_of) | (owner_of == 0)).tril()
-        positions = (torch.tensor(offsets) + head.next_position).expand(*head.position_ids.shape[:-1], -1)
-        return {
-            "input_ids": torch.tensor([tokens]),
-            "position_ids": torch.cat([head.position_ids, positions], dim=-1),
-            "attention_mask": as_bias(visible, self.model.dtype)[None, None],
-            "logits_to_keep": torch.tensor(predicting),
-            "labels": torch.tensor([row + [NO_LABEL] * (len(OFFSETS) - len(row)) for row in labels]),
-            **self._image_inputs(head.image_inputs),
-        }
 
-    def _labels(self, question: Question) -> list[list[int]]:
-        """For each token of the answer, what the variants that agree with it so far have in its place."""
-        texts = {question.answer}.union(*question.variants)
-        tokens = {text: [*self.prompter.tokens(text), self.end_of_turn] for text in texts}
-        groups = [[tokens[text] for text in group] for group in question.variants or ([question.answer],)]
-        labels = []
-        for place, token in enumerate(tokens[question.answer]):
-            # A token belongs to x or to y, so at most one group disagrees about it.
-            labels.append(max(([variant[place] for variant in group] for group in groups), key=lambda g: len(set(g))))
-            groups = [[variant for variant in group if variant[place] == token] for group in groups]
-        return labels
-
-    @torch.no_grad()
-    def _image_inputs(self, inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        if self.tower is None:
-            return inputs
-        return {"tower_output": self.tower(inputs["pixel_values"][0].to(self.model.dtype)).last_hidden_state}
+def pack(groups: Sequence[tuple[Head, Sequence[Branch]]]) -> dict[str, Any]:
+    """A model's inputs, without the images. Its logits then predict the answers' tokens, in order."""
+    tokens: list[int] = []
+    positions, predicting, layout = [], [], []
+    for head, branches in groups:
+        tokens += head.input_ids[0].tolist()
+        head_end, starts, offsets = len(tokens), [], []
+        for branch in branches:
+            fed = branch.lead + branch.answer[:-1]
+            # With no lead, the head's last token predicts the answer's first.
+            places = [head_end - 1, *range(len(tokens), len(tokens) + len(fed))]
+            predicting += places[len(branch.lead) :][: len(branch.answer)]
+            starts += [len(starts)] * len(fed)
+            offsets += range(len(fed))
+            tokens += fed
+        padding = -len(starts) % LENGTH_MULTIPLE
+        tokens += [0] * padding
+        starts += [len(starts)] * padding
+        after = torch.tensor(offsets + [0] * padding, dtype=torch.long) + head.next_position
+        positions += [head.position_ids, after.to(head.position_ids.device).expand(*head.position_ids.shape[:-1], -1)]
+        layout.append((head.input_ids.shape[1], starts))
+    return {
+        "input_ids": torch.tensor([tokens]),
+        "position_ids": torch.cat(positions, dim=-1),
+        # Any four-dimensional mask keeps transformers from building its own.
+        "attention_mask": torch.zeros(1, 1, 1, 1),
+        "logits_to_keep": torch.tensor(predicting, dtype=torch.long),
+        "packing": Packing(layout),
+    }

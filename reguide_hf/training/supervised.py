@@ -25,8 +25,8 @@ from ..hub.settings import from_settings, save_adapter_settings
 from ..sampling.attention import use_attention
 from ..sampling.engine import ARCHITECTURES, SharedPrefixSampler
 from ..sampling.prompts import Prompter
+from .lesson_collator import NO_LABEL, PackedLessonCollator
 from .lessons import Lessons, LessonSettings
-from .packing import NO_LABEL, PackedLessonCollator
 
 
 @dataclass

@@ -1,0 +1,60 @@
+"""A lesson as one packed row with soft labels."""
+
+from typing import Any
+
+import torch
+
+from ..sampling.prompts import Prompter, end_tokens
+from .lessons import OFFSETS, Lesson, Question
+from .packing import Branch, pack
+
+NO_LABEL = -100
+
+
+class PackedLessonCollator:
+    """The answers' tokens and the end of each turn carry loss; `labels` has a row of equally good tokens for each.
+
+    With a `tower`, the frozen vision tower runs here, in the data loader's worker, beside the training step.
+    """
+
+    def __init__(self, model: Any, prompter: Prompter, tower: torch.nn.Module | None = None) -> None:
+        self.model, self.prompter, self.tower = model, prompter, tower
+        self.end_of_turn = end_tokens(model, prompter.tokenizer)[0]
+
+    def __call__(self, lessons: list[Lesson]) -> dict[str, Any]:
+        (lesson,) = lessons
+        prompts = [self.prompter.split(question.instruction, lesson.view.size) for question in lesson.questions]
+        if len({head_text for head_text, _ in prompts}) > 1:
+            raise ValueError("This family puts the instruction before the image. Train with one that puts it after.")
+        head = self.prompter.head(self.model, prompts[0][0], lesson.view)
+        branches = [
+            Branch(tail, self._tokens(question.answer))
+            for (_, tail), question in zip(prompts, lesson.questions, strict=True)
+        ]
+        labels = [row for question in lesson.questions for row in self._labels(question)]
+        return {
+            **pack([(head, branches)]),
+            "labels": torch.tensor([row + [NO_LABEL] * (len(OFFSETS) - len(row)) for row in labels]),
+            **self._image_inputs(head.image_inputs),
+        }
+
+    def _tokens(self, answer: str) -> list[int]:
+        return [*self.prompter.tokens(answer), self.end_of_turn]
+
+    def _labels(self, question: Question) -> list[list[int]]:
+        """For each token of the answer, what the variants that agree with it so far have in its place."""
+        tokens = {text: self._tokens(text) for text in {question.answer}.union(*question.variants)}
+        groups = [[tokens[text] for text in group] for group in question.variants or ([question.answer],)]
+        labels = []
+        for place, token in enumerate(tokens[question.answer]):
+            # A token belongs to x or to y, so at most one group disagrees about it.
+            labels.append(max(([variant[place] for variant in group] for group in groups), key=lambda g: len(set(g))))
+            groups = [[variant for variant in group if variant[place] == token] for group in groups]
+        return labels
+
+    @torch.no_grad()
+    def _image_inputs(self, inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        if self.tower is None:
+            return inputs
+        tiles = inputs["pixel_values"][0].to(self.model.dtype).split(1)
+        return {"tower_output": torch.cat([self.tower(tile).last_hidden_state for tile in tiles])}
