@@ -23,6 +23,7 @@ def add_parser(commands: Any) -> None:
     )
     parser.add_argument("--viewports-per-page", type=int, metavar="N", help="draw N viewports a page (default: all)")
     parser.add_argument("--absent", type=int, default=0, metavar="N", help="add up to N absent targets a screenshot")
+    parser.add_argument("--phrases", action="store_true", help="also ask by command, look, field label and neighbour")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--browser", metavar="PATH", help="Chromium or Chrome (default: the one on PATH, or Playwright's)"
@@ -33,6 +34,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--out", required=True, metavar="DIR")
     parser.add_argument("--pages", type=int, default=100, metavar="N", help="default: 100")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--styled", action="store_true", help="use real CSS frameworks and icon sets (needs npm)")
     parser.set_defaults(run=run_synthesize)
 
 
@@ -43,6 +45,7 @@ def run_capture(args: argparse.Namespace) -> int:
         viewports=args.viewport or DEFAULT_VIEWPORTS,
         viewports_per_page=args.viewports_per_page,
         absent=args.absent,
+        phrases=args.phrases,
         seed=args.seed,
         browser=args.browser,
     )
@@ -54,5 +57,5 @@ def run_synthesize(args: argparse.Namespace) -> int:
     with needs_extra("data"):
         from ..data.synthesis import synthesize
 
-    print(f"{len(synthesize(args.out, args.pages, args.seed))} pages in {args.out}")
+    print(f"{len(synthesize(args.out, args.pages, args.seed, styled=args.styled))} pages in {args.out}")
     return 0

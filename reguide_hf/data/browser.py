@@ -1,5 +1,6 @@
 """Chromium, driven by Playwright: a page's screenshot and the controls on it."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ with needs_extra("data"):
     from playwright.sync_api import Error as BrowserError
     from playwright.sync_api import TimeoutError as BrowserTimeout
 
-FIND_CONTROLS = files(__package__).joinpath("controls.js").read_text(encoding="utf-8")
+# As JSON text, because Playwright hands over a large object several times more slowly.
+FIND_CONTROLS = f"JSON.stringify(({files(__package__).joinpath('controls.js').read_text(encoding='utf-8')})())"
 IDLE_WAIT_MS = 5000
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -49,7 +51,7 @@ def open_tab(browser: Browser, size: Viewport) -> Page:
 
 
 def visit(tab: Page, url: str, screenshot: Path) -> dict[str, Any]:
-    """Save the page's screenshot and return the controls that stood still while it was taken."""
+    """Load the page and `observe` it."""
     try:
         tab.goto("about:blank")  # or a change of #route alone would not load, and nothing would be waited for
         response = tab.goto(url)
@@ -58,11 +60,18 @@ def visit(tab: Page, url: str, screenshot: Path) -> dict[str, Any]:
         if not url.startswith("file:"):
             with suppress(BrowserTimeout):  # a page that polls is never idle
                 tab.wait_for_load_state("networkidle", timeout=IDLE_WAIT_MS)
-        tab.evaluate("document.fonts.ready")
-        before = tab.evaluate(FIND_CONTROLS)
-        tab.screenshot(path=screenshot, animations="disabled")
-        after = tab.evaluate(FIND_CONTROLS)
+        return observe(tab, screenshot)
     except BrowserError as error:
         # The URL may hold a password or a token.
         raise PageError(re.sub(r"( at)? \S+://\S+", "", error.message.splitlines()[0])) from None
-    return {**after, "controls": [control for control in after["controls"] if control in before["controls"]]}
+
+
+def observe(tab: Page, screenshot: Path) -> dict[str, Any]:
+    """Save the tab's screenshot and return what is in view. A control that moved meanwhile is not `usable`."""
+    tab.evaluate("document.fonts.ready")
+    before = json.loads(tab.evaluate(FIND_CONTROLS))
+    tab.screenshot(path=screenshot, animations="disabled")
+    after: dict[str, Any] = json.loads(tab.evaluate(FIND_CONTROLS))
+    for control in after["controls"]:
+        control["usable"] = control["usable"] and control in before["controls"]
+    return after

@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from .questions import Questions
 from .viewport import Viewport
 
 DEFAULT_VIEWPORTS = ("1280x800", "1366x768", "1920x1080", "1536x864@1.25", "1440x900@2", "390x844@3")
@@ -22,14 +23,16 @@ def capture(
     viewports: Sequence[str] = DEFAULT_VIEWPORTS,
     viewports_per_page: int | None = None,
     absent: int = 0,
+    phrases: bool = False,
     seed: int = 0,
     browser: str | None = None,
 ) -> Path:
     """Capture URLs, HTML files or folders of them into `out/rows.jsonl` and `out/images/`.
 
     Each page is taken at every viewport, or at `viewports_per_page` drawn at random. `absent` adds up to that many
-    rows a screenshot that name a control of an earlier page which this one lacks. Screenshots that `out` already
-    holds are kept, so a rerun continues an interrupted one. Returns the path of the row file.
+    rows a screenshot that name a control of an earlier page which this one lacks. `phrases` adds
+    commands, fields, icons and neighbours as people would ask for them, and a `reasoning` for each row.
+    Screenshots that `out` already holds are kept, so a rerun continues an interrupted one. Returns the row file.
     """
     from .browser import PageError, chromium, open_tab, visit  # Playwright is optional
 
@@ -46,7 +49,7 @@ def capture(
     row_file.touch()
     earlier = [json.loads(line) for line in row_file.read_bytes().splitlines()]
     done = {row["image"] for row in earlier}
-    names = [row["instruction"] for row in earlier if row["box_xyxy"]]
+    names = [row["instruction"] for row in earlier if _is_name(row)]
 
     failed: dict[str, str] = {}
     with chromium(browser) as opened, row_file.open("ab", buffering=0) as log:
@@ -62,10 +65,9 @@ def capture(
             except PageError as error:
                 failed[name] = str(error)
                 continue
-            rows = [_control_row(control, size.pixel_ratio) for control in seen["controls"]]
-            missing = _absent_names(names, seen, absent, random.Random(f"{seed} {name} {size}"))
-            names += [row["instruction"] for row in rows]
-            rows += [{"instruction": text, "box_xyxy": None} for text in missing]
+            questions = Questions(seen, size.pixel_ratio, random.Random(f"{seed} {name} {size}"))
+            rows = questions.phrased(names, absent) if phrases else questions.named(names, absent)
+            names += [row["instruction"] for row in rows if _is_name(row)]
             shared = {"image": image, "platform": "web", "group": name, "pixel_ratio": size.pixel_ratio}
             lines = [json.dumps({"id": f"{Path(image).stem}-{n}", **row, **shared}) for n, row in enumerate(rows)]
             # One write a screenshot, so that an interruption leaves all of its rows or none.
@@ -75,6 +77,11 @@ def capture(
         reasons = ", ".join(f"{name} ({reason})" for name, reason in failed.items())
         raise OSError(f"Could not capture {reasons}. The other pages are in {row_file}; a rerun tries these again.")
     return row_file
+
+
+def _is_name(row: dict[str, Any]) -> bool:
+    """Whether the row holds a control's bare name, which can serve as an absent target on another page."""
+    return bool(row["box_xyxy"]) and row.get("kind", "text") == "text"
 
 
 def _pages(sources: Iterable[str | Path]) -> list[tuple[str, str]]:
@@ -90,27 +97,3 @@ def _pages(sources: Iterable[str | Path]) -> list[tuple[str, str]]:
         else:
             raise FileNotFoundError(f"{source} is not an http(s) URL, an HTML file or a folder that holds HTML files.")
     return pages
-
-
-def _control_row(control: dict[str, Any], pixel_ratio: float) -> dict[str, Any]:
-    def in_pixels(box: list[float] | None) -> list[float] | None:
-        return box and [round(edge * pixel_ratio, 1) for edge in box]
-
-    return {
-        "instruction": control["name"],
-        "box_xyxy": in_pixels(control["box"]),
-        "text_xyxy": in_pixels(control["text"]),
-        "element_type": "icon" if control["icon"] else "text",
-        "role": control["role"],
-    }
-
-
-def _absent_names(names: list[str], seen: dict[str, Any], count: int, rng: random.Random) -> list[str]:
-    """Names that are nowhere in view. Half share a word with a control that is, since those are the hard ones."""
-    if seen["text"] is None:
-        return []
-    words = {word for control in seen["controls"] for word in control["name"].lower().split()}
-    drawn = dict.fromkeys(rng.sample(names, min(len(names), 8 * count)))
-    missing = [name for name in drawn if name.lower() not in seen["text"]]
-    similar = [name for name in missing if words.intersection(name.lower().split())][: count // 2]
-    return similar + [name for name in missing if name not in similar][: count - len(similar)]

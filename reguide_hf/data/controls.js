@@ -1,4 +1,4 @@
-// Runs in the page. Returns the controls that a person could see and name, in CSS pixels, and all text in view.
+// Runs in the page. Returns the controls, icons and text in view, with boxes in CSS pixels.
 () => {
   const CONTROLS = `a, button, input:not([type=hidden]), select, textarea, summary, [onclick], [role=button],
     [role=link], [role=tab], [role=menuitem], [role=option], [role=checkbox], [role=radio], [role=switch]`;
@@ -8,12 +8,15 @@
   const shown = (element) => element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
   const touchesView = ([x1, y1, x2, y2]) => x2 > 0 && y2 > 0 && x1 < innerWidth && y1 < innerHeight;
 
+  // In these fonts a word is drawn as an icon.
+  const ligature = (element) => element.matches("[class*=material-icons], [class*=material-symbols]");
+
   function textRuns(root) {
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
     const runs = [];
     while (walker.nextNode()) {
       const node = walker.currentNode;
-      if (!tidy(node.data) || !shown(node.parentElement)) continue;
+      if (!tidy(node.data) || !shown(node.parentElement) || ligature(node.parentElement)) continue;
       // Text for screen readers sits in a one-pixel box.
       const holder = node.parentElement.getBoundingClientRect();
       if (holder.width <= 1 || holder.height <= 1) continue;
@@ -42,9 +45,23 @@
     return [left, middle - half, left + width, middle + half];
   }
 
+  // Many forms put a label before its field without tying the two together.
+  function looseLabel(element) {
+    if (!element.matches("input:not([type=checkbox], [type=radio]), select, textarea")) return null;
+    const before = element.previousElementSibling || element.parentElement.previousElementSibling;
+    return before?.matches("label") && !before.control ? before : null;
+  }
+
+  // `start` is the part of the field where typing begins, since the middle of a wide field is far from its label.
+  function captionOf(field, label, runs) {
+    const [x1, y1, x2, y2] = corners(field.getBoundingClientRect());
+    const [box, start] = [union(runs.map((run) => run.box)), [x1, y1, Math.min(x2, x1 + 160), y2]];
+    return { name: joined(runs), box, start, clear: clickable(label, { box }) && clickable(field, { box: start }) };
+  }
+
   function describe(element) {
     const box = corners(element.getBoundingClientRect());
-    const label = element.labels?.[0];
+    const label = element.labels?.[0] || looseLabel(element);
     const labelRuns = label ? textRuns(label) : [];
     const spoken = element.ariaLabel || element.title || element.querySelector("img[alt]")?.alt;
     if (element.matches("[type=checkbox], [type=radio]") && labelRuns.length) {
@@ -56,8 +73,9 @@
       const role = pressed ? "button" : element.matches("select") ? "menu" : "field";
       const hint = element.value ? "" : element.placeholder;
       const inside = tidy(pressed ? element.value : role === "menu" ? element.selectedOptions[0]?.text : hint);
-      if (inside) return { name: inside, role, box, text: innerTextBox(element, inside) };
-      if (labelRuns.length) return { name: joined(labelRuns), role, box, text: null, owner: label };
+      const caption = labelRuns.length ? captionOf(element, label, labelRuns) : null;
+      if (inside) return { name: inside, role, box, text: innerTextBox(element, inside), caption };
+      if (caption) return { name: caption.name, role, box, text: null, owner: label, caption };
       return { name: tidy(spoken), role, box, text: null, icon: true };
     }
     const role = element.role || (element.matches("a") ? "link" : "button");
@@ -111,11 +129,59 @@
   // The box of a link that wraps would cover its neighbours.
   const wrapped = ({ element }) => [...element.getClientRects()].some((rect, _, all) => rect.top >= all[0].bottom - 2);
 
+  const ICON_CLASS = /^(?:icon-)?(fa|bi|ri|ti|mdi|la|bxs?|cil|ion|icon|glyphicon|feather|lucide|tabler|octicon|codicon)-(.+)/;
+  function iconNames(part) {
+    if (ligature(part)) return [`mi:${tidy(part.textContent).replaceAll("_", "-")}`];
+    const names = [...part.classList].flatMap((name) => {
+      const match = name.match(ICON_CLASS);
+      if (match) return [`${match[1]}:${match[2]}`];
+      return ["navbar-toggler-icon", "btn-close", "hamburger"].includes(name) ? [`:${name}`] : [];
+    });
+    return part.dataset?.icon ? [`:${part.dataset.icon}`, ...names] : names;
+  }
+  const icons = everything
+    .map((element) => ({ element, names: iconNames(element) }))
+    .filter(({ element, names }) => names.length && shown(element))
+    .map((icon) => ({ ...icon, box: corners(icon.element.getBoundingClientRect()) }))
+    .filter(({ box }) => box[2] > box[0] && touchesView(box));
+  for (const control of found) {
+    control.icons = icons.filter((icon) => control.element.contains(icon.element));
+    control.look = key(control.name) || control.icons.flatMap((icon) => icon.names).join();
+  }
+
+  // What tells one of several like controls from the rest: the first nearby text of its own row or card.
+  const NEAR = 420;
+  const copies = Map.groupBy(runs, (run) => key(run.node.data));
+  const likes = Map.groupBy(found, (control) => control.look);
+  function neighbour({ element, look, box }) {
+    const twins = likes.get(look).filter((other) => !nested(element, other.element));
+    if (!look || !twins.length) return null;
+    let holder = element;
+    while (!twins.some((twin) => holder.parentElement.contains(twin.element))) holder = holder.parentElement;
+    if (holder.querySelectorAll(CONTROLS).length > 6) return null; // a whole menu, not a row
+    const run = runs.find(({ node, box: other }) => {
+      if (!holder.contains(node) || element.contains(node) || copies.get(key(node.data)).length > 1) return false;
+      const [x1, y1, x2, y2] = union([box, other]);
+      const whole = x1 >= 0 && y1 >= 0 && x2 <= innerWidth && y2 <= innerHeight;
+      if (!whole || x2 - x1 > NEAR || y2 - y1 > NEAR / 2 || !/^(?=.*\p{L}).{3,32}$/u.test(tidy(node.data))) return false;
+      return clickable(node.parentElement, { box: other });
+    });
+    return run ? { name: tidy(run.node.data), box: run.box } : null;
+  }
+
   return {
     controls: found
-      .filter((c) => /[\p{L}\p{N}]/u.test(c.name) && c.name.length <= 60 && !disabled(c) && !wrapped(c))
-      .filter((c) => clickable(c.element, c) && !ambiguous(c) && !repeatsParent(c))
-      .map(({ name, role, box, text, icon }) => ({ name, role, box, text, icon: Boolean(icon) })),
+      .filter((c) => !repeatsParent(c))
+      .map((c) => {
+        const usable = c.name.length <= 60 && !disabled(c) && !wrapped(c) && clickable(c.element, c);
+        const { name, role, box, text, caption = null } = c;
+        return {
+          ...{ name, role, box, text, caption, usable, icon: Boolean(c.icon), unique: usable && !ambiguous(c) },
+          icons: c.icons.map(({ names, box }) => ({ names, box })),
+          neighbour: usable ? neighbour(c) : null,
+        };
+      }),
+    icons: icons.map(({ names }) => names),
     // With text in view that the DOM does not give, nothing can be called absent.
     text: unread ? null : key([joined(runs), ...found.map((control) => control.name)].join(" ")),
   };

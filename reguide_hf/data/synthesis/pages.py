@@ -3,6 +3,8 @@
 import random
 from pathlib import Path
 
+from .assets import install
+from .styled import styled_page
 from .theme import stylesheet
 from .widgets import Widgets
 
@@ -27,12 +29,18 @@ def synthesize_page(seed: int | str) -> str:
     return f"<!doctype html><html><head>{head}<style>{stylesheet(rng)}</style></head><body>{body}</body></html>"
 
 
-def synthesize(out: str | Path, pages: int, seed: int = 0) -> list[Path]:
-    """Write `pages` HTML files into the folder `out` and return their paths."""
+def synthesize(out: str | Path, pages: int, seed: int = 0, *, styled: bool = False) -> list[Path]:
+    """Write `pages` HTML files into the folder `out` and return their paths.
+
+    `styled` pages use real CSS frameworks and icon sets, which npm fetches into `out/assets`.
+    """
     if pages < 1:
         raise ValueError(f"pages is {pages}; ask for at least 1.")
     Path(out).mkdir(parents=True, exist_ok=True)
-    paths = [Path(out, f"page-{seed}-{number:05}.html") for number in range(pages)]
+    assets = Path(out, "assets")
+    if styled:
+        install(assets)
+    paths = [Path(out, f"{'styled' if styled else 'page'}-{seed}-{number:05}.html") for number in range(pages)]
     for path in paths:
-        path.write_text(synthesize_page(path.stem), encoding="utf-8")
+        path.write_text(styled_page(path.stem, assets) if styled else synthesize_page(path.stem), encoding="utf-8")
     return paths

@@ -1,0 +1,236 @@
+"""Rows for one screenshot. Each instruction fits exactly one of its controls, or none."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from . import phrasing
+from .meanings import Meaning, meaning_of_icon, meaning_of_label, meanings, words_of
+
+Control = dict[str, Any]
+Row = dict[str, Any]
+
+
+class Questions:
+    """`seen` is what `controls.js` returns."""
+
+    def __init__(self, seen: dict[str, Any], pixel_ratio: float, rng: random.Random) -> None:
+        self.pixel_ratio, self.rng, self.text = pixel_ratio, rng, seen["text"]
+        self.controls = [_understood(control) for control in seen["controls"]]
+        self.usable = [control for control in self.controls if control["usable"]]
+        # Icons count wherever they are drawn; a control that only a tooltip names counts as one.
+        drawn = [meaning_of_icon(names) for names in seen["icons"]]
+        drawn += [control["meaning"] for control in self.controls if control["icon"] and not control["drawn"]]
+        self.drawn = Counter(meaning.group for meaning in drawn if meaning)
+        self.captions = Counter(words_of(c["caption"]["name"]) for c in self.controls if c["caption"])
+
+    def named(self, earlier_names: list[str], absent: int) -> list[Row]:
+        """A row for each control, by its bare name, and up to `absent` names of other pages' controls."""
+        rows = []
+        for control in self.usable:
+            if _has_name(control):
+                if control["unique"]:
+                    rows.append(self._row(control, "icon" if control["icon"] else "text", control["name"]))
+            elif self._is_only_icon(control) and self._is_only_match(control):
+                rows.append(self._row(control, "icon", control["meaning"].labels[0]))
+        return rows + [_absent("text", name) for name in self._absent_names(earlier_names, absent)]
+
+    def phrased(self, earlier_names: list[str], absent: int) -> list[Row]:
+        """Rows of every kind, each with its `reasoning`."""
+        rows = []
+        for control in self.usable:
+            ask = self._icon_rows if control["icon"] else self._text_rows
+            rows += [*ask(control), *self._field_rows(control), *self._neighbour_rows(control)]
+        rows += self._absent_rows(earlier_names, absent)
+        boxes = Counter(words for words, _ in {(words_of(row["instruction"]), str(row["box_xyxy"])) for row in rows})
+        return list({row["instruction"]: row for row in rows if boxes[words_of(row["instruction"])] == 1}.values())
+
+    def _text_rows(self, control: Control) -> Iterator[Row]:
+        name, role, meaning, rng = control["name"], control["role"], control["meaning"], self.rng
+        if not control["unique"] or not control["text"] or not _has_name(control):
+            return
+        if meaning and any(c["icon"] and _same_group(c["meaning"], meaning) for c in self.controls):
+            return
+        yield self._row(control, "text", name, "menu" if role == "menuitem" else role)
+        if meaning and role not in ("field", "menu") and self._is_only_match(control):
+            yield self._row(control, "command", phrasing.command_for_meaning(meaning, rng), _briefly(name))
+        elif role != "menu" and not control["caption"] and len(name.split()) <= 3 and rng.random() < 0.25:
+            yield self._row(control, "command", phrasing.command_for_label(name, role, rng), name)
+        if control["drawn"] and self.drawn[control["drawn"].group] == 1 and rng.random() < 0.4:
+            icon = {**control, "icon": True, "text": control["icon_box"]}
+            look = rng.choice(control["drawn"].looks)
+            if sum(words_of(look) in c["words"] for c in self.controls if c is not control) == 0:
+                yield self._row(icon, "icon", f"the {look} icon", _look(control["drawn"]))
+
+    def _icon_rows(self, control: Control) -> Iterator[Row]:
+        meaning, rng = control["meaning"], self.rng
+        if not meaning or not meaning.looks:
+            if control["unique"] and _has_name(control):
+                yield self._row(control, "icon", phrasing.icon_by_meaning(control["name"], rng), "icon")
+            return
+        if not self._is_only_icon(control):
+            return
+        if not any(words_of(look) == c["words"] for c in self.controls if not c["icon"] for look in meaning.looks):
+            yield self._row(control, "icon", phrasing.icon_by_look(meaning, rng), _look(meaning))
+        if self._is_only_match(control):
+            label = rng.choice([meaning.labels[0], *meaning.labels])
+            yield self._row(control, "icon", phrasing.icon_by_meaning(label, rng), _look(meaning))
+            if rng.random() < 0.7:
+                yield self._row(control, "command", phrasing.command_for_meaning(meaning, rng), _look(meaning))
+
+    def _field_rows(self, control: Control) -> Iterator[Row]:
+        caption, role = control["caption"], control["role"]
+        if not caption:
+            if role == "field" and control["unique"] and control["text"] and len(control["name"].split()) <= 3:
+                yield self._row(control, "field", phrasing.field(control["name"], role, self.rng), "field")
+            return
+        name, words = caption["name"], words_of(caption["name"])
+        rivals = [c for c in self.controls if c is not control and c["words"] == words]
+        if not caption["clear"] or self.captions[words] > 1 or rivals or not words.strip() or len(name) > 40:
+            return
+        start = {**control, "text": caption["start"]}
+        yield self._row(start, "field", phrasing.field(name, role, self.rng), "field", caption["box"])
+        if self.rng.random() < 0.5:
+            command = phrasing.command_for_label(name, role, self.rng)
+            yield self._row(start, "command", command, f"{_briefly(name, 2)} field", caption["box"])
+
+    def _neighbour_rows(self, control: Control) -> Iterator[Row]:
+        neighbour, meaning = control["neighbour"], control["meaning"]
+        if control["icon"] and meaning and meaning.looks:
+            name, reasoning = meaning.labels[0], _look(meaning)
+        else:
+            name, reasoning = control["name"], _briefly(control["name"])
+        if neighbour and re.search(r"[^\W\d]", name) and len(name.split()) <= 3:
+            instruction = phrasing.beside(name, neighbour["name"], self.rng)
+            yield self._row(control, "neighbour", instruction, reasoning, neighbour["box"])
+
+    def _is_only_icon(self, control: Control) -> bool:
+        return bool(control["icon"] and control["meaning"] and self.drawn[control["meaning"].group] == 1)
+
+    def _is_only_match(self, control: Control) -> bool:
+        return all(other is control for other in self._matches(control["meaning"]))
+
+    def _matches(self, meaning: Meaning) -> list[Control]:
+        """Controls that someone who asks for `meaning` might have in mind."""
+        labels = [words_of(label) for label in meaning.labels]
+        return [
+            control
+            for control in self.controls
+            if _same_group(control["meaning"], meaning)
+            or (control["icon"] and control["meaning"] and set(control["meaning"].labels) & set(meaning.labels))
+            or any(label in control["words"] for label in labels)
+        ]
+
+    def _absent_rows(self, earlier_names: list[str], count: int) -> list[Row]:
+        if self.text is None or not count:
+            return []
+        rng, words = self.rng, words_of(self.text)
+        # An icon of unknown meaning could be any of them.
+        unknown = any(control["icon"] and not control["meaning"] for control in self.controls)
+        lacking = [
+            meaning
+            for meaning in meanings()
+            if not (self.drawn[meaning.group] or (unknown and meaning.icons) or self._matches(meaning))
+            and not any(words_of(phrase) in words for phrase in (*meaning.labels, *meaning.looks))
+        ]
+        rows = []
+        for meaning in rng.choices(lacking, [m.weight for m in lacking], k=count // 2) if lacking else []:
+            if not meaning.looks or rng.random() < 0.25:
+                rows.append(_absent("command", phrasing.command_for_meaning(meaning, rng)))
+            elif rng.random() < 0.5:
+                rows.append(_absent("icon", phrasing.icon_by_look(meaning, rng)))
+            else:
+                rows.append(_absent("icon", phrasing.icon_by_meaning(rng.choice(meaning.labels), rng)))
+
+        names = self._absent_names(earlier_names, count - len(rows))
+        twins = [c["name"] for c in self.usable if c["neighbour"] and not c["icon"]]
+        for name in (self._near_miss(name) if rng.random() < 0.3 else name for name in names):
+            meaning, chance = meaning_of_label(name), rng.random()
+            if words_of(name) in words or (meaning and meaning not in lacking):
+                continue
+            if chance < 0.6 or len(name.split()) > 3:
+                rows.append(_absent("text", name))
+            elif chance < 0.8:
+                rows.append(_absent("command", phrasing.command_for_label(name, "link", rng)))
+            elif chance < 0.9 and twins:
+                rows.append(_absent("neighbour", phrasing.beside(rng.choice(twins), name, rng)))
+            else:
+                rows.append(_absent("field", phrasing.field(name, "field", rng)))
+        return rows
+
+    def _near_miss(self, name: str) -> str:
+        """A label in view with one word taken from `name` instead."""
+        labels = [c["name"].split() for c in self.usable if not c["icon"] and 2 <= len(c["name"].split()) <= 3]
+        word = max(name.split(), key=len)
+        if not labels or len(word) < 4 or word.lower() in phrasing.VERBS:
+            return name
+        label = self.rng.choice(labels)
+        label[label.index(max(label, key=len))] = word
+        return " ".join(label)
+
+    def _absent_names(self, names: list[str], count: int) -> list[str]:
+        """Names that are nowhere in view. Half share a word with a control that is, since those are the hard ones."""
+        if self.text is None:
+            return []
+        words = {word for c in self.usable if c["unique"] and _has_name(c) for word in c["name"].lower().split()}
+        drawn = dict.fromkeys(self.rng.sample(names, min(len(names), 8 * count)))
+        icons = {control["meaning"] for control in self.controls if control["icon"]} - {None}
+        missing = [name for name in drawn if name.lower() not in self.text and meaning_of_label(name) not in icons]
+        similar = [name for name in missing if words.intersection(name.lower().split())][: count // 2]
+        return similar + [name for name in missing if name not in similar][: count - len(similar)]
+
+    def _row(
+        self, control: Control, kind: str, instruction: str, reasoning: str = "", context: list[float] | None = None
+    ) -> Row:
+        def in_pixels(box: list[float] | None) -> list[float] | None:
+            return box and [round(edge * self.pixel_ratio, 1) for edge in box]
+
+        row = {
+            "instruction": instruction,
+            "box_xyxy": in_pixels(control["box"]),
+            "text_xyxy": in_pixels(control["text"]),
+            "element_type": "icon" if control["icon"] else "text",
+            "role": control["role"],
+            "kind": kind,
+        }
+        if reasoning:
+            row["reasoning"] = reasoning
+        if context:
+            own = control["text"] if control["caption"] and control["text"] else control["box"]
+            row["context_xyxy"] = in_pixels([*map(min, own[:2], context[:2]), *map(max, own[2:], context[2:])])
+        return row
+
+
+def _understood(control: Control) -> Control:
+    """Add what the control's icon shows (`drawn`) and what the control is for (`meaning`)."""
+    icons = [(meaning, icon["box"]) for icon in control["icons"] if (meaning := meaning_of_icon(icon["names"]))]
+    drawn, icon_box = icons[0] if icons else (None, None)
+    if control["name"] in ("\N{MULTIPLICATION SIGN}", "\N{MULTIPLICATION X}"):
+        control = {**control, "name": "Close", "icon": True}
+    elif drawn and (control["icon"] or re.fullmatch(r"\d+\+?", control["name"])):  # a bell with a count is a bell
+        control = {**control, "name": control["name"] if control["icon"] else "", "icon": True, "text": icon_box}
+    named = meaning_of_label(control["name"])
+    meaning = (drawn or named) if control["icon"] else named
+    return {**control, "drawn": drawn, "icon_box": icon_box, "meaning": meaning, "words": words_of(control["name"])}
+
+
+def _has_name(control: Control) -> bool:
+    return bool(control["words"].strip())
+
+
+def _same_group(one: Meaning | None, other: Meaning) -> bool:
+    return one is not None and one.group == other.group
+
+
+def _look(meaning: Meaning) -> str:
+    return f"{_briefly(meaning.looks[0], 2)} icon" if meaning.looks[0].count(" ") < 2 else meaning.looks[0]
+
+
+def _briefly(name: str, most: int = 3) -> str:
+    return " ".join(name.strip(" :*").split()[:most])
+
+
+def _absent(kind: str, instruction: str) -> Row:
+    return {"instruction": instruction, "box_xyxy": None, "kind": kind}

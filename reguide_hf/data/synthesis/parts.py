@@ -1,0 +1,276 @@
+"""The parts of styled pages. Each returns HTML.
+
+A page spends each meaning once, as an icon or as a label, since a second use would make both ambiguous.
+"""
+
+# ruff: noqa: SIM905 - as list literals, the word lists would take a line a word
+import html
+import random
+from collections.abc import Callable
+
+from ..meanings import Meaning, meanings
+from .frameworks import Framework
+from .icons import Icons
+from .theme import colour, palette
+from .widgets import Widgets
+
+FIELDS = """Email;Email address;Password;Username;First name;Last name;Full name;Name;Phone number;Address;City;State;
+Zip code;Country;Company;Website;Subject;Message;Title;Description;Confirm password;New password;Card number;
+Expiry date;Date of birth;Quantity;Price;Amount;Category;Status;Start date;End date;Notes;Role;Department;Time zone;
+Coupon code;File name;Host;Port;Width;Height;Priority;Currency;Bio;Street;Age;Project name""".replace("\n", "").split(
+    ";"
+)
+MENUS = "File Edit View Insert Format Tools Window Help Go Run Selection Image Layer Table Build Debug".split()
+ROW_ACTIONS = ["edit", "delete", "eye", "download", "more", "star", "copy", "mail", "heart", "share", "close", "check"]
+ROW_LABELS = [
+    "Edit",
+    "Delete",
+    "View",
+    "Details",
+    "Remove",
+    "Open",
+    "Follow",
+    "Download",
+    "Manage",
+    "Select",
+    "Approve",
+]
+
+
+class Parts(Widgets):
+    def __init__(self, rng: random.Random, framework: Framework, icons: Icons) -> None:
+        super().__init__(rng)
+        self.framework, self.icons = framework, icons
+        self.words.interface_share = rng.uniform(0.1, 0.45)
+        self.fields = rng.sample(FIELDS, len(FIELDS))
+        # A weighted shuffle, with the common ones tending to the front.
+        self.unspent = sorted(meanings(), key=lambda meaning: rng.expovariate(meaning.weight**1.5))
+
+    def spend(self, fits: Callable[[Meaning], object]) -> Meaning | None:
+        meaning = next(filter(fits, self.unspent), None)
+        self.unspent = [other for other in self.unspent if not meaning or other.group != meaning.group]
+        return meaning
+
+    def icon(self, meaning: Meaning | None = None) -> str:
+        return f'<span class="lead-icon">{self.icons.draw(meaning)}</span>'
+
+    def entries(self, count: int, icons: bool = False, most: int = 2) -> list[str]:
+        """Labels of sibling controls: some with a common meaning, the rest arbitrary."""
+        rng, entries = self.rng, []
+        case = rng.choice([str.title, str.capitalize])
+        for label in self.words.labels(count, most):
+            with_icon = rng.random() < 0.3
+            meaning = self.spend(lambda m, wanted=with_icon: bool(m.icons) == wanted) if rng.random() < 0.4 else None  # type: ignore[misc]
+            if meaning:
+                known = rng.choice([meaning.labels[0], *meaning.labels])
+                label = html.escape(case(known) if known.islower() and "'" not in known else known)
+            entries.append((self.icon(meaning) if icons else "") + label)
+        return entries
+
+    def button(self, style: str = "") -> str:
+        rng = self.rng
+        label = self.entries(1, rng.random() < 0.2)[0] if rng.random() < 0.6 else self.words.action()
+        return f'<button class="{rng.choice(self.framework.buttons)}" style="{style}">{label}</button>'
+
+    def tools(self, count: int, groups: list[str] | None = None, looks: list[int] | None = None) -> str:
+        """Controls that show only an icon, in one of four looks: bare, boxed, round, or the framework's buttons."""
+        rng, controls = self.rng, []
+        look, side = rng.choices(range(4), looks or [6, 2, 1, 2])[0], rng.choice([1.7, 2, 2.2, 2.5, 2.8])
+        tint = f"color:{colour(rng, (42, 62), (0, 90))};" if rng.random() < 0.2 else ""
+        shape = [tint, "border:1px solid #8886;border-radius:4px", "background:#8883;border-radius:50%", ""][look]
+        for _ in range(count):
+            meaning = self.spend(lambda m: m in self.icons.names and (not groups or m.group in groups))
+            if not meaning:
+                break
+            glyph = self.icons.draw(meaning)
+            if look == 3:
+                controls.append(f'<button class="bare {rng.choice(self.framework.buttons)}">{glyph}</button>')
+                continue
+            if meaning.group in ("bell", "mail", "chat", "cart") and rng.random() < 0.5:
+                glyph += (
+                    f'<b class="count" style="background:{colour(rng, (42, 56), (60, 90))}">{rng.randint(1, 15)}</b>'
+                )
+            controls.append(f'<a href="#" class="tool" style="width:{side}em;height:{side}em;{shape}">{glyph}</a>')
+        return f'<span class="tools" style="gap:{rng.choice([0, 2, 4, 8, 14])}px">{"".join(controls)}</span>'
+
+    def field(self, style: str = "") -> str:
+        hint = self.rng.choice(["Search", "Search...", "Search for...", "Type here", self.words.label(2)])
+        return f'<input type="text" class="{self.framework.field}" placeholder="{hint}" style="margin:0;{style}">'
+
+    def avatar(self) -> str:
+        stops = f"{colour(self.rng, (50, 80), (20, 60))} 35%,{colour(self.rng, (15, 60))} 45%"
+        return f'<span class="avatar" style="background:radial-gradient({stops})"></span>'
+
+    def top_bar(self) -> str:
+        rng = self.rng
+        left = [self.tools(1, ["menu", "left"], [1, 0, 0, 0])] * (rng.random() < 0.7)
+        left += self.links([f"<b>{self.words.label()}</b>"], "font-size:1.25em") * (rng.random() < 0.6)
+        links = self.links(self.entries(rng.choice([0, 2, 3, 5, 6]), rng.random() < 0.15, 1), "padding:6px")
+        links += [self.field("width:14em")] * (rng.random() < 0.35)
+        right = [self.tools(rng.randint(3, 7), looks=[8, 1, 2, 0])]
+        right += rng.choice([[], [self.button()], self.links([f"{self.avatar()} {self.words.fake.name()}"])])
+        middle = f'<span class="line wide">{"".join(links)}</span>'
+        parts = [*left, *rng.sample([middle, '<span style="flex:1"></span>'], 2), *right]
+        style = f"{palette(rng, 0.4)}padding:{rng.randint(3, 12)}px {rng.choice([1, 1, 2, 6])}%"
+        return f'<nav class="line" style="{style};border-bottom:1px solid #8884">{"".join(parts)}</nav>'
+
+    def menu(self, count: int) -> str:
+        rng, entries = self.rng, []
+        padding, icons = rng.choice([2, 4, 6, 8, 10, 12]), rng.random() < 0.7
+        for entry in self.entries(count, icons):
+            lit = "background:#8883;" if rng.random() < 0.08 else ""
+            mark = rng.choices(["", '<span class="caret-mark"></span>'], [4, 1])[0]
+            entries += self.links([entry + mark], f"display:block;padding:{padding}px 14px;{lit}")
+            if rng.random() < 0.12:
+                child = f"display:block;padding:{padding * 0.7}px 8px;margin-left:30px;font-size:.9em;opacity:.8"
+                entries += self.links(self.entries(rng.randint(2, 5)), child)
+            elif rng.random() < 0.1:
+                heading = self.words.label().upper()
+                entries.append(f'<div style="padding:8px 14px;opacity:.6;font-size:.75em">{heading}</div>')
+        return "".join(entries)
+
+    def rail(self) -> str:
+        """A column of icons, as editors and collapsed sidebars have."""
+        tools = self.tools(self.rng.randint(5, 10), looks=[1, 0, 0, 0])
+        return f'<nav class="rail" style="{palette(self.rng, 0.6)}padding:6px">{tools}</nav>'
+
+    def tabs(self) -> str:
+        framework, tabs = self.framework, []
+        for number, entry in enumerate(self.entries(self.rng.randint(2, 6), self.rng.random() < 0.2)):
+            plain = f"padding:6px 12px;display:block;border-bottom:2px solid {'#8882' if number else 'currentColor'}"
+            look = f'class="{framework.tab} {"" if number else framework.active}"'
+            tabs.append(f'<li><a href="#" role="tab" {look} style="{"" if framework.tabs else plain}">{entry}</a></li>')
+        return f'<ul class="tab-row {framework.tabs}">{"".join(tabs)}</ul>'
+
+    def toolbar(self) -> str:
+        rng = self.rng
+        parts = [self.tools(rng.randint(2, 6)) for _ in range(rng.randint(1, 2))]
+        parts += [self.button() for _ in range(rng.choice([0, 0, 1, 2]))]
+        return f'<div class="row-of" style="margin:6px 0">{"".join(rng.sample(parts, len(parts)))}</div>'
+
+    def buttons(self) -> str:
+        return f'<p class="row-of">{"".join(self.button() for _ in range(self.rng.randint(1, 4)))}</p>'
+
+    def row_actions(self) -> str:
+        """The controls that every row of a list repeats."""
+        rng = self.rng
+        if rng.random() < 0.4:
+            return self.tools(rng.randint(1, 2), rng.sample(ROW_ACTIONS, 4))
+        labels = rng.sample(ROW_LABELS, rng.randint(1, 2))
+        if rng.random() < 0.5:
+            return " &nbsp;".join(self.links(labels))
+        return " ".join(f'<button class="{rng.choice(self.framework.buttons)}">{label}</button>' for label in labels)
+
+    def names(self, count: int) -> list[str]:
+        if self.rng.random() < 0.3:
+            noun = self.rng.choice(["Invoice ", "Order #", "Ticket ", "Task ", f"{self.words.label(1)} "])
+            return [f"{noun}{number}" for number in self.rng.sample(range(10, 990), count)]
+        return self.rng.choice([self.words.column, self.words.identifiers, self.words.labels])(count)
+
+    def table(self) -> str:
+        rng, height = self.rng, self.rng.randint(3, 6)
+        columns = [self.names(height), *(self.words.column(height) for _ in range(rng.randint(0, 1)))]
+        columns = [self.links(column) if rng.random() < 0.4 else column for column in columns]
+        columns.append([self.row_actions()] * height)
+        head = "".join(f"<th>{label}</th>" for label in self.words.labels(len(columns), 1))
+        body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in zip(*columns, strict=True))
+        return f'<table class="{self.framework.table}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+
+    def products(self) -> str:
+        action, fake = self.rng.choice([self.row_actions(), *self.links(["Add to cart"])]), self.words.fake
+        tiles = (
+            f'<div style="flex:1">{self.picture()}<b>{name}</b><p>{fake.numerify("$%#.99")}</p>{action}</div>'
+            for name in self.names(self.rng.randint(2, 3))
+        )
+        return f'<div style="display:flex;gap:14px">{"".join(tiles)}</div>'
+
+    def form(self) -> str:
+        rng, framework, parts = self.rng, self.framework, []
+        layout = rng.choices(["above", "beside", "inside"], [5, 3, 2])[0]
+        weight = rng.choice([400, 400, 600, 700])
+        for _ in range(rng.randint(2, 5)):
+            label = self.fields.pop() if self.fields and rng.random() < 0.7 else self.words.label()
+            hint = rng.choice(["", "", f"Enter {label.lower()}", self.words.column(1)[0]])
+            shown = f'placeholder="{label if layout == "inside" else hint}"'
+            if layout != "inside" and rng.random() < 0.2:
+                shown = f'value="{self.words.column(1)[0]}"'
+            kinds = [
+                f'<input type="text" class="{framework.field}" {shown}>',
+                f'<textarea rows="2" class="{framework.field}" {shown}></textarea>',
+                f'<select class="{framework.select}"><option>{self.words.label()}</option></select>',
+            ]
+            caption = f'<label style="font-weight:{weight}">{label}{rng.choice(["", "", "", ":", " *"])}</label>'
+            control = rng.choices(kinds, [8, 1, 2])[0]
+            parts.append(f'<div class="entry {layout}">{"" if layout == "inside" else caption}{control}</div>')
+        kind = rng.choice(["checkbox", "checkbox", "radio"])
+        for entry in self.entries(rng.choice([0, 0, 1, 2, 3])):
+            key = f"choice-{rng.getrandbits(32)}"
+            box = f'<input id="{key}" type="{kind}" class="{framework.check}" {rng.choice(["", "checked"])}>'
+            parts.append(f'<div style="margin:4px 0">{box}<label for="{key}">&nbsp;{entry}</label></div>')
+        return "".join(parts) + self.buttons()
+
+    def figures(self) -> str:
+        tiles = (
+            f'<div style="flex:1;padding:10px;{palette(self.rng, 0.6)}"><h3>{self.rng.randint(2, 9999):,}</h3>'
+            f"{self.links([entry], 'color:inherit')[0]}</div>"
+            for entry in self.entries(self.rng.randint(2, 3))
+        )
+        return f'<div style="display:flex;gap:10px">{"".join(tiles)}</div>'
+
+    def heading(self, closes: bool = False) -> str:
+        rng = self.rng
+        tools = self.tools(rng.randint(1, 4), looks=[9, 1, 1, 1]) if rng.random() < 0.6 else ""
+        if closes and self.framework.close and rng.random() < 0.6 and self.spend(lambda m: m.group == "close"):
+            tools = self.framework.close
+        elif closes:
+            tools = self.tools(1, ["close"], [1, 0, 0, 0])
+        title = f'<b style="flex:1;font-size:{rng.choice([1, 1.1, 1.3])}em">{self.words.label(3)}</b>'
+        return f'<div class="line" style="margin-bottom:8px">{title}{tools}</div>'
+
+    def card(self) -> str:
+        rng = self.rng
+        makers = {self.form: 5, self.table: 3, self.toolbar: 4, self.contents: 2, self.prose: 2, self.buttons: 2}
+        makers |= {self.tabs: 2, self.chart: 1, self.figures: 1, self.products: 1, self.picture: 1}
+        body = "".join(make() for make in rng.choices(list(makers), list(makers.values()), k=rng.randint(1, 2)))
+        style = f"flex:1 1 {rng.randint(260, 440)}px;max-width:640px"
+        return f'<section class="tile {self.framework.card}" style="{style}">{self.heading()}{body}</section>'
+
+    def floating(self, content: str, place: str) -> str:
+        return f'<div class="floating" style="background:{self.framework.paper};{place}">{content}</div>'
+
+    def dialog(self) -> str:
+        rng = self.rng
+        content = self.heading(closes=True) + rng.choice([self.form, lambda: self.prose() + self.buttons()])()
+        place = f"left:{rng.randint(3, 60)}%;top:{rng.randint(12, 45)}%;width:min({rng.randint(280, 440)}px,90%)"
+        return self.floating(content, f"{place};padding:14px")
+
+    def open_menu(self, place: str) -> str:
+        rng, items = self.rng, []
+        padding = rng.choice([2, 3, 5, 8])
+        for entry in self.entries(rng.randint(4, 10), rng.random() < 0.4):
+            items += self.links([entry], f"display:block;padding:{padding}px 18px;color:inherit;text-decoration:none")
+            items += ['<div style="border-top:1px solid #8885;margin:3px 0"></div>'] * (rng.random() < 0.2)
+        return self.floating("".join(items).replace("<a ", '<a role="menuitem" '), f"{place};min-width:170px")
+
+    def title_bar(self) -> str:
+        if "/dist/" in self.framework.sheet and ".css/" in self.framework.sheet:
+            self.unspent = [m for m in self.unspent if m.group not in ("minus", "fullscreen", "close")]
+            buttons = "".join(f'<button aria-label="{name}"></button>' for name in ("Minimize", "Maximize", "Close"))
+            title = f'<div class="title-bar-text">{self.words.label(3)}</div>'
+            return f'<div class="title-bar">{title}<div class="title-bar-controls">{buttons}</div></div>'
+        tools = "".join(self.tools(1, [group], [1, 0, 0, 0]) for group in ("minus", "fullscreen", "close"))
+        title = f'<span style="flex:1;padding-left:12px">{self.words.label(3)}</span>'
+        return f'<nav class="line" style="{palette(self.rng, 0.5)}gap:0">{title}{tools}</nav>'
+
+    def menu_bar(self) -> str:
+        names = [name for name in MENUS if self.rng.random() < 0.45]
+        links = "".join(self.links(names, f"padding:3px {self.rng.randint(5, 10)}px"))
+        return f'<nav class="line" style="gap:0">{links.replace("<a ", "<a role=menuitem ")}</nav>'
+
+    def bottom_bar(self) -> str:
+        """A status bar, or on a phone the app's own bar."""
+        links = "".join(self.links(self.entries(self.rng.randint(2, 5), self.rng.random() < 0.3), "font-size:.85em"))
+        tools = self.tools(self.rng.randint(3, 5), looks=[1, 0, 0, 0])
+        style = f"{palette(self.rng, 0.5)}position:fixed;inset:auto 0 0;padding:0 12px;z-index:5"
+        left = f'<span class="line wide" style="flex:1">{links}</span>'
+        return f'<nav class="line bottom" style="{style}">{left}{tools}</nav>'
