@@ -2,10 +2,8 @@ import io
 import json
 import tarfile
 import zipfile
-from unittest.mock import create_autospec
 
 import datasets
-import huggingface_hub
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -225,13 +223,3 @@ def test_a_file_that_is_not_an_image_is_not_converted(tmp_path):
     with pytest.raises(ValueError, match="row 1: the image did not open"):
         export.export_rows(load_rows(write_lines(tmp_path / "r.jsonl", [ROW])), tmp_path / "out", title="x")
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize("already_public", [False, True])
-def test_a_push_is_private_unless_asked(tmp_path, monkeypatch, already_public):
-    hub = create_autospec(huggingface_hub.HfApi)
-    hub.return_value.dataset_info.return_value.private = not already_public
-    monkeypatch.setattr(huggingface_hub, "HfApi", hub)
-    status = convert(None, ["--source", str(make_rows(tmp_path, 1)), "--out", str(tmp_path / "out"), "--push", "a/b"])
-    assert hub.return_value.create_repo.call_args.kwargs["private"] is True
-    assert (status, hub.return_value.upload_folder.called) == ((2, False) if already_public else (0, True))

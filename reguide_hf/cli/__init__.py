@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from . import check, data, evaluation, locate, train
+from . import card, check, data, demo, evaluation, locate, mcp, push, train
 
-COMMANDS = [locate, check, evaluation, data, train]
+COMMANDS = [locate, check, evaluation, data, train, card, push, demo, mcp]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

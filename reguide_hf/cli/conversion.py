@@ -5,10 +5,12 @@ import sys
 from collections.abc import Sequence
 
 from ..data import uground
-from ..data.benchmarks import BENCHMARKS
-from ..data.export import export_rows
+from ..data.export import describe_rows, export_rows
 from ..data.rows import load_rows
+from ..hub.data_sets import push_exported
+from ..hub.upload import check_repo_id
 from .data_options import add_data_options, reading_options
+from .push import print_push
 
 
 def convert(name: str | None, arguments: Sequence[str] | None = None) -> int:
@@ -23,20 +25,19 @@ def convert(name: str | None, arguments: Sequence[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     reading = reading_options(args)
     try:
+        if args.push:
+            check_repo_id(args.push)
         if name == "uground":
             count, unit = args.limit or uground.PAPER_ROWS, args.box_unit or uground.UNIT
             rows = load_rows(uground.sample_uground(args.source or uground.SOURCE, count, args.seed, unit))
-            card = {"title": f"UGround box subset, seed {args.seed}", "split": "train"}
-            card |= {"credit": uground.CREDIT, "licence": uground.LICENCE}
-        elif name:
-            reading["benchmark"] = name
-            rows, benchmark = load_rows(args.source or name, **reading), BENCHMARKS[name]
-            card = {"title": benchmark.title, "split": "test", "credit": benchmark.credit, "licence": benchmark.licence}
         else:
-            rows, card = load_rows(args.source, **reading), {"title": "GUI grounding rows", "split": "train"}
-        export_rows(rows, args.out, push=args.push, public=args.public, **card)
+            rows = load_rows(args.source or name, **reading | ({"benchmark": name} if name else {}))
+        card = describe_rows(rows, name or args.source, args.seed)
+        export_rows(rows, args.out, address=args.push, **card)
+        print(f"{len(rows)} rows in {args.out}")
+        if args.push:
+            print_push(push_exported(args.out, args.push, card["split"], private=not args.public))
     except (OSError, ValueError) as error:
         print(f"{parser.prog}: error: {error}", file=sys.stderr)
         return 2
-    print(f"{len(rows)} rows in {args.out}")
     return 0

@@ -7,6 +7,8 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from . import uground
+from .benchmarks import BENCHMARKS
 from .folders import replacing
 from .layout import upright_size
 from .records import Record, blame, raw_rows
@@ -22,7 +24,7 @@ CARD = """---
 
 # {title}
 
-{rows} rows for GUI grounding: a screenshot, a phrase and the box to click. {credit}
+The `{split}` split has {rows} rows for GUI grounding: a screenshot, a phrase and the box to click. {credit}
 
 Converted by `reguide_hf`.{terms}
 
@@ -35,9 +37,19 @@ Converted by `reguide_hf`.{terms}
 ```python
 import reguide_hf
 
-rows = reguide_hf.load_rows("{address}")
+rows = reguide_hf.load_rows("{address}", split="{split}")
 ```
 """
+
+
+def describe_rows(rows: "datasets.Dataset", source: str, seed: int) -> dict[str, str]:
+    """The title, split, credit and licence for `export_rows`, so that a copy of a public set names its makers."""
+    if source.lower() in {"uground", uground.SOURCE.lower()}:
+        title = f"UGround box subset, seed {seed}"
+        return {"title": title, "split": "train", "credit": uground.CREDIT, "licence": uground.LICENCE}
+    if "benchmark" in rows.column_names and (benchmark := BENCHMARKS.get(rows["benchmark"][0])):
+        return {"title": benchmark.title, "split": "test", "credit": benchmark.credit, "licence": benchmark.licence}
+    return {"title": "GUI grounding rows", "split": "train"}
 
 
 def export_rows(
@@ -48,14 +60,9 @@ def export_rows(
     split: str = "test",
     credit: str = "",
     licence: str | None = None,
-    push: str | None = None,
-    public: bool = False,
+    address: str | None = None,
 ) -> Path:
-    """Write `out/data/*.parquet` and `out/README.md`, and upload them if `push` names a Hub data set.
-
-    A pushed data set is private unless `public` is set, since screenshots show whatever was on the screen.
-    """
-    import huggingface_hub
+    """Write `out/data/*.parquet` and `out/README.md`, whose example loads `address` or else the folder."""
     import pyarrow
     import pyarrow.parquet
 
@@ -76,32 +83,28 @@ def export_rows(
         with replacing(file) as draft, pyarrow.parquet.ParquetWriter(draft, schema) as writer:
             while group := list(itertools.islice(members, ROWS_A_GROUP)):
                 writer.write_table(pyarrow.Table.from_pylist(group, schema))
-    (out / "README.md").write_text(_card(rows, title, split, credit, licence, push or out.name), encoding="utf-8")
-
-    if push:
-        hub = huggingface_hub.HfApi()
-        repo_id = hub.create_repo(push, repo_type="dataset", private=not public, exist_ok=True).repo_id
-        if not public and not hub.dataset_info(repo_id).private:
-            raise ValueError(f"{repo_id} is public. Choose another name, or give --public. The files are in {out}.")
-        hub.upload_folder(repo_id=repo_id, repo_type="dataset", folder_path=out, delete_patterns=f"data/{split}-*")
+    card = _card(rows, title, split, credit, licence, address or out.name)
+    (out / "README.md").write_text(card, encoding="utf-8")
     return out
 
 
 def _embedded(row: Record) -> Record:
-    """Only the file's name is kept of its path, which tells of the user's machine."""
+    """Only the file's name is kept of its path, which tells of the user's machine. Other columns may repeat it."""
     content, path = row["image"]["bytes"], row["image"]["path"]
-    return row | {"image": {"bytes": content or Path(path).read_bytes(), "path": path and Path(path).name}}
+    name = path and Path(path).name
+    row = {column: name if path and value == path else value for column, value in row.items()}
+    return row | {"image": {"bytes": content or Path(path).read_bytes(), "path": name}}
 
 
 def _card(rows: "datasets.Dataset", title: str, split: str, credit: str, licence: str | None, address: str) -> str:
     from huggingface_hub import DatasetCardData
 
+    # It lists no splits: `datasets` tells them from the shards' names, and so also finds those pushed at other times.
     metadata = DatasetCardData(
         pretty_name=title,
         license=licence,
         task_categories=["image-text-to-text"],
         tags=["gui-grounding"],
-        configs=[{"config_name": "default", "data_files": [{"split": split, "path": f"data/{split}-*"}]}],
     )
     counts = ""
     for label in ("platform", "element_type"):
@@ -111,6 +114,7 @@ def _card(rows: "datasets.Dataset", title: str, split: str, credit: str, licence
     return CARD.format(
         metadata=metadata.to_yaml(),
         title=title,
+        split=split,
         rows=len(rows),
         credit=credit,
         terms=" The source's own licence and terms apply: check them before you share this copy." if licence else "",

@@ -1,1 +1,1 @@
-"""Checkpoints and their grounding settings."""
+"""Checkpoints and their grounding settings, model cards, and publishing to the Hub."""

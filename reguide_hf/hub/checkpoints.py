@@ -5,25 +5,22 @@ import json
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import try_to_load_from_cache
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError, RemoteEntryNotFoundError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import cached_file, find_adapter_config_file
 
 from ..families import Family, infer_family
+from ..shipped import mini_folder
+from . import remote_code
+from .layout import CONFIG_FILE, PROCESSOR_CONFIGS, is_adapter, saved_settings
 from .settings import ADAPTER_FILE, CONFIG_KEY, from_settings, to_settings
 
 DEFAULT_MODEL = "Qwen/Qwen3-VL-2B-Instruct"
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")
 
 
-def mini_folder() -> Path:
-    """A wheel carries the adapter inside the package; a checkout keeps it beside its card."""
-    package = Path(__file__).parents[1]
-    return package / "mini" if (package / "mini").is_dir() else package.parent / "model_cards" / "reguide-mini"
-
-
-def load_checkpoint(name: str, **options: Any) -> tuple[Any, Any]:
+def load_checkpoint(name: str, *, with_settings: bool = True, **options: Any) -> tuple[Any, Any]:
     """The model and processor of a Hub id or folder. An adapter is merged, and its settings move into the config."""
     hub = {option: options[option] for option in HUB_OPTIONS if option in options}
     trust = {"trust_remote_code": options.get("trust_remote_code", False)}
@@ -35,24 +32,30 @@ def load_checkpoint(name: str, **options: Any) -> tuple[Any, Any]:
     from peft import PeftModel  # slow to import, and only adapters need it
 
     adapter = json.loads(Path(adapter_file).read_bytes())
-    base_options = {**options, "revision": adapter.get("revision")}
+    settings = adapter_settings(name, **hub) if with_settings else None
+    base_options = {**options, "revision": adapter.get("revision"), "with_settings": with_settings}
     base, processor = load_checkpoint(adapter["base_model_name_or_path"], **base_options)
-    if any(_file_of(name, file, **hub) for file in ("processor_config.json", "preprocessor_config.json")):
+    if any(cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub) for file in PROCESSOR_CONFIGS):
         processor = AutoProcessor.from_pretrained(name, **hub, **trust)
     model = PeftModel.from_pretrained(base, name, **hub).merge_and_unload()
     model.name_or_path = name  # the config keeps the base's
-    if settings := adapter_settings(name, **hub):
+    if settings:
         setattr(model.config, CONFIG_KEY, settings)
     return model, processor
 
 
 def adapter_settings(name: str, **hub: Any) -> dict[str, Any] | None:
-    file = _file_of(name, ADAPTER_FILE, **hub)
-    return json.loads(Path(file).read_bytes()) if file else None
-
-
-def _file_of(name: str, file: str, **hub: Any) -> str | None:
-    return cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub)
+    """None only if the adapter is known to have none. Were they merely out of reach, its base's frame would be used."""
+    if Path(name).is_dir():
+        return saved_settings(Path(name))
+    try:
+        return json.loads(Path(hf_hub_download(name, ADAPTER_FILE, **hub)).read_bytes())
+    except RemoteEntryNotFoundError:
+        return None
+    except LocalEntryNotFoundError as error:
+        if try_to_load_from_cache(name, ADAPTER_FILE, hub.get("cache_dir"), hub.get("revision")) is not None:
+            return None  # the cache remembers that there is no such file
+        raise OSError(f"its {ADAPTER_FILE} is not in the cache. Load it once online, or pass family=") from error
 
 
 def family_of(model: Any) -> Family:
@@ -70,7 +73,7 @@ def family_of(model: Any) -> Family:
 def served_family(name: str) -> Family:
     """As `family_of`, for a model on a server: from a folder or the Hub's cache if it is there, else from its name."""
     source = str(mini_folder()) if name == "mini" else name
-    config = _local_json(source, "config.json")
+    config = _local_json(source, CONFIG_FILE)
     if settings := _local_json(source, ADAPTER_FILE) or config.get(CONFIG_KEY):
         return from_settings(settings)
     return infer_family(name, config.get("model_type"))
@@ -87,7 +90,9 @@ def _local_json(name: str, file: str) -> dict[str, Any]:
 
 
 def save_checkpoint(model: Any, processor: Any, family: Family, folder: Path, **options: Any) -> None:
-    if (folder / "adapter_config.json").exists():
+    if options.get("push_to_hub"):  # it would send the weights alone, and in public
+        raise ValueError("save_pretrained does not push. Call push_to_hub(REPO).")
+    if is_adapter(folder):
         raise FileExistsError(
             f"{folder} holds an adapter, which would be loaded in place of the model. Choose another."
         )
@@ -97,5 +102,7 @@ def save_checkpoint(model: Any, processor: Any, family: Family, folder: Path, **
         raise ValueError("To save merged weights, load the adapter with reguide_hf.load(ADAPTER).")
     folder.mkdir(parents=True, exist_ok=True)
     setattr(model.config, CONFIG_KEY, to_settings(family))
+    model.config.custom_pipelines = copy.deepcopy(remote_code.CUSTOM_PIPELINES)
     model.save_pretrained(folder, **options)
     processor.save_pretrained(folder)
+    (folder / remote_code.STUB_FILE).write_text(remote_code.STUB, encoding="utf-8")

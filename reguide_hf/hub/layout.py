@@ -1,0 +1,66 @@
+"""Which files of a folder make up a checkpoint."""
+
+import json
+import re
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from .settings import ADAPTER_FILE, CONFIG_KEY
+
+CONFIG_FILE, ADAPTER_CONFIG = "config.json", "adapter_config.json"
+PROCESSOR_CONFIGS = ("processor_config.json", "preprocessor_config.json")
+WHOLE_WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
+
+
+def read_json(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{file} is not JSON: {error}. Mend or delete it.") from error
+
+
+def is_adapter(folder: Path) -> bool:
+    return (folder / ADAPTER_CONFIG).is_file()
+
+
+def is_checkpoint(folder: Path) -> bool:
+    return is_adapter(folder) or (folder / CONFIG_FILE).is_file()
+
+
+def check_is_checkpoint(folder: Path) -> None:
+    if not folder.is_dir():
+        raise FileNotFoundError(f"There is no folder {folder}. Give the folder of a model or an adapter, or mini.")
+    if not is_checkpoint(folder):
+        below = [str(inner) for inner in sorted(folder.glob("*/")) if is_checkpoint(inner)]
+        remedy = f"Give one of: {', '.join(below)}" if below else "Give the folder of a model or an adapter"
+        raise FileNotFoundError(f"{folder} has no {CONFIG_FILE} or {ADAPTER_CONFIG}. {remedy}.")
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Those that transformers or PEFT would load. Pickles are not published, since loading one can run code."""
+    if is_adapter(folder):
+        names = ["adapter_model.safetensors"]
+    elif (folder / SHARD_INDEX).is_file() and not (folder / WHOLE_WEIGHTS).is_file():
+        shards = {Path(shard).name for shard in read_json(folder / SHARD_INDEX)["weight_map"].values()}
+        names = [SHARD_INDEX, *sorted(shards)]
+    else:
+        names = [WHOLE_WEIGHTS]
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise FileNotFoundError(f"{folder} lacks {missing[0]}. Save the model again, as safetensors.")
+    return [folder / name for name in names]
+
+
+def saved_settings(folder: Path) -> dict[str, Any] | None:
+    if is_adapter(folder):
+        return read_json(folder / ADAPTER_FILE) if (folder / ADAPTER_FILE).is_file() else None
+    settings: dict[str, Any] | None = read_json(folder / CONFIG_FILE).get(CONFIG_KEY)
+    return settings
+
+
+def is_hub_id(name: str | None) -> bool:
+    return name is not None and bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and not Path(name).exists()
+
+
+def last_part(path: str) -> str:
+    """Of a path written on any system."""
+    return PureWindowsPath(path).name

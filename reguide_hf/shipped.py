@@ -1,0 +1,28 @@
+"""The project's files that are not code. A wheel carries them inside the package; a checkout keeps them beside it."""
+
+import tomllib
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+
+
+def mini_folder() -> Path:
+    return _shipped("mini", "model_cards/reguide-mini")
+
+
+def spaces_folder() -> Path:
+    return _shipped("spaces", "spaces")
+
+
+def project_file() -> Path:
+    return _shipped("pyproject.toml", "pyproject.toml")
+
+
+def requirements(extra: str | None = None) -> list[str]:
+    """The package's own, or those that an extra adds. An editable install's metadata would miss later changes."""
+    project = tomllib.loads(project_file().read_text(encoding="utf-8"))["project"]
+    return list(project["optional-dependencies"][extra] if extra else project["dependencies"])
+
+
+def _shipped(in_package: str, in_checkout: str) -> Path:
+    return PACKAGE / in_package if (PACKAGE / in_package).exists() else PACKAGE.parent / in_checkout
