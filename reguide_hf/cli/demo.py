@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
+from ..checks import check_number
 from ..extras import needs_extra
-from ..search.base import check_number
 from .model_options import LOAD_OPTIONS, add_model_options, load_from
 
 

@@ -10,13 +10,13 @@ import jinja2
 from PIL import Image
 
 from ..pipeline import Result
-from ..screen import Point, Window, centre_of
+from ..screen import Point, Window
 from ..screen.drawing import draw, draw_density, jpeg_url
 from ..search import SEARCHES
 
-OVERVIEW_SIDE, CLOSE_UP_SIDE, STEP_SIDE = 1100, 560, 280
-DENSITY_SIGMA = 0.025
-"""As a share of the close-up's longer side. It is chosen for the eye, and is not the vote's bandwidth."""
+OVERVIEW_SIDE, DETAIL_SIDE, STEP_SIDE = 1100, 560, 280
+DENSITY_SIGMA = 0.015
+"""As a share of the screen's longer side. It is chosen for the eye, and is not the vote's bandwidth."""
 
 _TEMPLATE = Path(__file__).with_name("cards.html.jinja").read_text(encoding="utf-8")
 parts: Any = jinja2.Environment(autoescape=True).from_string(_TEMPLATE).module
@@ -24,14 +24,16 @@ parts: Any = jinja2.Environment(autoescape=True).from_string(_TEMPLATE).module
 
 def card(screenshot: Image.Image, search: str, result: Result) -> str:
     views = result["trace"]["views"]
-    samples = _samples(views)
-    pictures = {"overview": _marked(screenshot, Window.whole(screenshot.size), OVERVIEW_SIDE, views, result["point"])}
-    if samples:
-        frame = _frame_around(samples, Window.whole(screenshot.size))
-        pictures["samples"] = _marked(screenshot, frame, CLOSE_UP_SIDE, views, result["point"], windows=False)
-        plain = _cut(screenshot, frame, CLOSE_UP_SIDE)
-        spots = [_onto(plain, frame, sample) for sample in samples]
-        pictures["density"] = jpeg_url(draw_density(plain, spots, DENSITY_SIGMA * CLOSE_UP_SIDE))
+    screen, point = Window.whole(screenshot.size), result["point"]
+    pictures = {"overview": _marked(screenshot, screen, OVERVIEW_SIDE, views, point)}
+    if point:
+        width = max(screen.size) / 3
+        close_up = screen.around(point, (width, width * 9 / 16))
+        pictures["samples"] = _marked(screenshot, close_up, DETAIL_SIDE, views, point, windows=False)
+    if samples := _samples(views):
+        plain = _cut(screenshot, screen, DETAIL_SIDE)
+        spots = [_onto(plain, screen, sample) for sample in samples]
+        pictures["density"] = jpeg_url(draw_density(plain, spots, DENSITY_SIGMA * DETAIL_SIDE))
     about = (inspect.getmodule(SEARCHES[search]).__doc__ or "").partition("\n")[0]
     html: str = parts.card(search, about, result, pictures, [_step(screenshot, view) for view in views])
     return html
@@ -50,13 +52,6 @@ def _step(screenshot: Image.Image, view: dict[str, Any]) -> dict[str, Any]:
 
 def _samples(views: Sequence[dict[str, Any]]) -> list[Point]:
     return [answer["point"] for view in views for answer in view["answers"] if answer["point"]]
-
-
-def _frame_around(points: Sequence[Point], screen: Window) -> Window:
-    """Twice as wide as high where the screen allows, with a margin."""
-    xs, ys = zip(*points, strict=True)
-    width = max(1.4 * (max(xs) - min(xs)), 2.8 * (max(ys) - min(ys)), max(screen.size) / 4)
-    return screen.around(centre_of((min(xs), min(ys), max(xs), max(ys))), (width, width / 2))
 
 
 def _marked(

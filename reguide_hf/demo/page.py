@@ -8,10 +8,10 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
+from ..checks import check_choice
 from ..pipeline import Result
 from ..queries import make_query
 from ..search import SEARCHES
-from ..search.base import check_choice
 from .cards import card, parts
 from .guards import EXAMPLES, MAX_UPLOAD_BYTES, UPLOAD_MINUTES, UploadsOnlyBlocks, read_screenshot
 from .searching import Searcher, unfinished
@@ -20,8 +20,11 @@ from .snippets import SCREENSHOT, snippets
 EXAMPLE_PHRASES = {
     "settings.png": "the Save changes button",
     "phone.png": "the Print button",
-    "dashboard.png": "Scan basket",
+    "dashboard.png": "Order With Request",
 }
+SNIPPET_BOX = {"lines": 1, "wrap_lines": True, "show_line_numbers": False, "buttons": ["copy"], "interactive": False}
+# On a phone the result is below the controls.
+REVEAL_BOARD = "() => document.getElementById('board').scrollIntoView({behavior: 'smooth', block: 'nearest'})"
 ABOUT_LOCATE = (
     "The pixel to click. Takes an uploaded screenshot or a data URL, never a web address. "
     "Returns point, normalized, status, agreement and reasoning."
@@ -54,16 +57,16 @@ def build_page(searcher: Searcher, options: Mapping[str, Any]) -> gr.Blocks:
 
     gr.set_static_paths([EXAMPLES])  # served in place, since copies would expire with the uploads
     with UploadsOnlyBlocks(title="ReGUIDE", analytics_enabled=False, delete_cache=(60, 60 * UPLOAD_MINUTES)) as page:
-        gr.HTML(str(parts.intro(ground.name, ground.family.name == "mini")))
+        gr.HTML(str(parts.intro(ground.name, ground.family.name.startswith("mini"))))
         with gr.Row():
             with gr.Column(scale=2, min_width=300):
                 image = gr.Image(
                     label="Screenshot",
                     sources=["upload", "clipboard"],
-                    placeholder=f"# Drop, paste or choose a screenshot\nUp to {MAX_UPLOAD_BYTES >> 20} MB, "
+                    placeholder=f"# Drop, paste or click\nUp to {MAX_UPLOAD_BYTES >> 20} MB, "
                     f"deleted after {UPLOAD_MINUTES} minutes",
                     buttons=["fullscreen"],
-                    height=280,
+                    height=240,
                     elem_id="screenshot",
                 )
                 # The API page's own example is a URL, which would be refused.
@@ -72,38 +75,38 @@ def build_page(searcher: Searcher, options: Mapping[str, Any]) -> gr.Blocks:
                     "url": SCREENSHOT,
                     "meta": {"_type": "gradio.FileData"},
                 }
-                instruction = gr.Textbox(label="What to find", placeholder="the Save button", max_lines=3)
-                searches = gr.CheckboxGroup(
-                    list(SEARCHES), value=[ground.family.search], label="Search", info="Tick several to compare them."
-                )
-                find = gr.Button("Find it", variant="primary")
+                instruction = gr.Textbox(label="What to find", placeholder="the Save button", max_lines=3, render=False)
                 examples = gr.Examples(
                     [[str(EXAMPLES / file), phrase] for file, phrase in EXAMPLE_PHRASES.items()],
                     [image, instruction],
+                    visible_columns=[0],
                     label="Or try an example",
                     api_visibility="private",
                     elem_id="examples",
                 )
+                instruction.render()
+                searches = gr.CheckboxGroup(
+                    list(SEARCHES), value=[ground.family.search], label="Search", info="Tick several to compare them."
+                )
+                find = gr.Button("Find it", variant="primary")
             with gr.Column(scale=4, min_width=300):
                 board = gr.HTML(str(parts.empty()), elem_id="board")
                 with gr.Accordion("Do the same in code", open=False):
-                    python = gr.Code(label="Python", language="python", **_SNIPPET_BOX)
-                    shell = gr.Code(label="Command line", language="shell", **_SNIPPET_BOX)
+                    python = gr.Code(label="Python", language="python", **SNIPPET_BOX)
+                    shell = gr.Code(label="Command line", language="shell", **SNIPPET_BOX)
 
         # Inputs arrive as they were sent, and all that use the model stand in one queue.
         queued = {"preprocess": False, "concurrency_id": "model", "concurrency_limit": 1}
         showing = {"fn": show, "inputs": [image, instruction, searches], "outputs": [board, python, shell]}
-        showing |= {**queued, "api_visibility": "private", "show_progress": "minimal", "scroll_to_output": True}
+        showing |= {**queued, "api_visibility": "private", "show_progress": "minimal"}
         gr.on([find.click, instruction.submit], **showing)
         examples.load_input_event.then(**showing)
+        gr.on([find.click, instruction.submit, examples.dataset.click], js=REVEAL_BOARD, api_visibility="private")
         answer = gr.JSON(label="Result", visible=False)
         gr.Button(visible=False).click(
             locate, [image, instruction], answer, api_name="locate", api_description=ABOUT_LOCATE, **queued
         )
     return page
-
-
-_SNIPPET_BOX = {"lines": 1, "wrap_lines": True, "show_line_numbers": False, "buttons": ["copy"], "interactive": False}
 
 
 def _checked(image: dict[str, Any] | None, instruction: str, searches: list[str]) -> Image.Image:

@@ -44,8 +44,9 @@ class Searcher:
 
         def run() -> Any:
             with self._turn:
-                options = {"search": search, "seed": self.seed, "return_trace": True, "on_view": on_view}
-                return self.ground(screenshot, instruction, **options)
+                return self.ground(
+                    screenshot, instruction, search=search, seed=self.seed, return_trace=True, on_view=on_view
+                )
 
         worker = ThreadPoolExecutor(1)
         result = worker.submit(run)

@@ -17,6 +17,10 @@ from .searching import Searcher, Wrapper
 
 HERE = Path(__file__).parent
 QUEUE_LENGTH = 32
+# System fonts, so that the page asks nothing of another host.
+THEME = gr.themes.Default(primary_hue="indigo", font=["system-ui", "sans-serif"]).set(
+    body_text_color_subdued="*neutral_500", body_text_color_subdued_dark="*neutral_400"
+)
 
 
 def serve(ground: ReGUIDEGroundingPipeline, options: Mapping[str, Any] | None = None, **where: Any) -> None:
@@ -52,10 +56,10 @@ def launched(
                 server_port=port,
                 prevent_thread_lock=True,
                 quiet=True,
-                theme=gr.themes.Default(primary_hue="indigo", font=["system-ui", "sans-serif"], radius_size="lg"),
+                theme=THEME,
                 css_paths=HERE / "page.css",
                 head=f"<script>{(HERE / 'paste.js').read_text(encoding='utf-8')}</script>",
-                footer_links=["api"],
+                footer_links=["api", "gradio"],
                 max_file_size=MAX_UPLOAD_BYTES,
                 app_kwargs={"middleware": MIDDLEWARE},
                 # Gradio keeps each session's last inputs in memory, and the page needs none of them.
