@@ -59,6 +59,9 @@ class Handler(BaseHTTPRequestHandler):
         self.server.repos.setdefault((kind, name), Repo(private=asked.get("visibility") == "private"))
         return status, {"url": f"{self.server.url}/{'' if kind == 'model' else kind + 's/'}{name}"}
 
+    def whoami(self):
+        return 200, {"name": "me"}
+
     def validate(self):
         return 200, {"errors": [], "warnings": []}
 
@@ -114,6 +117,7 @@ class Handler(BaseHTTPRequestHandler):
     ROUTES = (
         ("POST /api/repos/create", create),
         ("POST /api/validate-yaml", validate),
+        ("GET /api/whoami-v2", whoami),
         ("PUT /lfs", store),
         (rf"POST {API}/preupload/(?P<revision>[^/]+)", preupload),
         (rf"POST {FILES}\.git/info/lfs/objects/batch", batch),

@@ -88,30 +88,29 @@ def test_figures_of_other_weights_or_of_half_a_run_never_reach_a_card(card):
     retrain()
     assert "other weights" in card("--eval", "run")
     with pytest.warns(UserWarning, match="earlier weights"):
-        assert "No evaluation of these weights" in card()
+        assert "No evaluation of this checkpoint" in card()
     log = Path("run/predictions.jsonl")
     log.write_text(log.read_text().splitlines(keepends=True)[0])
     assert "incomplete" in card("--eval", "run")
 
 
-def test_a_pushed_card_has_the_results_unless_the_weights_may_have_changed_in_memory(card, tmp_path):
+def test_a_pushed_card_has_the_results_unless_the_model_may_have_changed_in_memory(card, tmp_path):
     card("--eval", "run")
     with stand_in_hub(tmp_path / "cache") as hub:
         assert main(["push", "model", "model", "me/folder"]) == 0
         ground = reguide_hf.load("model")
         ground.push_to_hub("me/loaded")
         pipeline("gui-grounding", model=ground.model, processor=ground.processor).push_to_hub("me/object")
-    cards = {name: hub.files(f"me/{name}")["README.md"].decode() for name in ("folder", "loaded", "object")}
-    assert [("1 of 3" in text, f'model="me/{name}"' in text) for name, text in cards.items()] == [
-        (True, True),
-        (True, True),
-        (False, True),
-    ]
+        reguide_hf.load("model", max_pixels=4000).push_to_hub("me/changed")
+    cards = {name: hub.files(f"me/{name}")["README.md"].decode() for name in ("folder", "loaded", "object", "changed")}
+    assert [name for name, text in cards.items() if "1 of 3" in text] == ["folder", "loaded"]
+    assert all(f'model="me/{name}"' in text for name, text in cards.items())
 
 
 def test_a_restricted_base_or_data_set_is_noted(card):
     assert "non-commercial" not in card()
     stage = STAGE | {"base_model": "Qwen/Qwen2.5-VL-3B-Instruct", "dataset": "uground"}
+    stage |= {"recipe": None, "seconds": None}  # as a resumed run without a recipe records them
     Path("model/training.json").write_text(json.dumps({"stages": [stage]}))
     text = card()
     assert "Qwen Research licence" in text and "CC BY-NC-SA" in text and ModelCard(text).data.license is None

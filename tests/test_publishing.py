@@ -179,9 +179,8 @@ def test_what_could_not_be_loaded_back_is_refused_before_anything_is_created(hub
         assert list(hub.repos) == [("model", "me/base")]
         return str(error.value)
 
-    assert "OWNER/NAME" in refusal(model, "sent")
     assert str(adapter) in refusal(tmp_path)
-    assert "base, whose weights it would replace" in refusal(adapter, "me/base")
+    assert "base, whose weights it would replace" in refusal(adapter, "base")
     assert "--merge" in refusal(save_adapter(tmp_path / "of-a-folder", str(model)))
     (model / "processor_config.json").unlink()
     assert "has no processor" in refusal(model)
@@ -197,7 +196,7 @@ def test_the_token_is_used_and_a_bad_one_names_the_remedy(hub, model, monkeypatc
     monkeypatch.setenv("HF_TOKEN", "hf_expired")
     with pytest.raises(OSError, match="hf auth login"):
         push_model(model, "me/sent")
-    assert push_model(model, "me/sent", token=TOKEN).url == f"{hub.url}/me/sent"
+    assert push_model(model, "sent", token=TOKEN).url == f"{hub.url}/me/sent"
 
 
 def test_saving_does_not_push_past_these_checks(hub, model, tmp_path):

@@ -45,6 +45,7 @@ class History:
     notes: Notes = field(default_factory=Notes)
     stages: list[dict[str, Any]] = field(default_factory=list)
     results: list[dict[str, Any]] = field(default_factory=list)
+    family: Family | None = None
     base_model: str | None = None
     curves: Path | None = None
     own_card: Path | None = None
@@ -56,10 +57,12 @@ def history_of(folder: Path) -> History:
     if is_adapter(folder):
         bases.insert(0, read_json(folder / ADAPTER_CONFIG)["base_model_name_or_path"])
     card, curves = folder / CARD_FILE, folder / CURVES_FILE
+    settings = saved_settings(folder) if is_checkpoint(folder) else None
     return History(
         notes,
         stages,
         saved_results(folder),
+        family=from_settings(settings) if settings else None,
         base_model=next(filter(is_hub_id, bases), None),
         curves=curves if curves.is_file() else None,
         own_card=card if card.is_file() and not is_generated(card.read_text(encoding="utf-8-sig")) else None,
@@ -87,9 +90,7 @@ def write_card(folder: Path) -> Path:
         raise FileExistsError(f"{history.own_card} holds your own words. Move them to {NOTES_FILE}, and delete it.")
     if not history.notes.recipe:
         check_is_checkpoint(folder)
-    settings = saved_settings(folder) if is_checkpoint(folder) else None
-    name = history.notes.name or folder.resolve().name
-    card = render_card(history, name, from_settings(settings) if settings else None, is_adapter(folder))
+    card = render_card(history, history.notes.name or folder.resolve().name, history.family, is_adapter(folder))
     (folder / CARD_FILE).write_text(card, encoding="utf-8")
     return folder / CARD_FILE
 

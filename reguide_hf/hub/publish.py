@@ -27,7 +27,7 @@ from .layout import (
 from .records import CURVES_FILE, TRAINING_FILE
 from .settings import ADAPTER_FILE, CONFIG_KEY, from_settings, to_settings
 from .signing import CARD_FILE
-from .upload import Files, Push, check_repo_id, upload
+from .upload import Files, Push, upload, with_owner
 
 GENERATION_CONFIG = "generation_config.json"
 # Left from an earlier push, any of these would be loaded with the new files or in their place.
@@ -63,7 +63,7 @@ def push_model(
         family: The prompt and frame, for a checkpoint that has saved none.
         history: What the card tells. By default, what the folder records.
     """
-    check_repo_id(repo_id)
+    repo_id = with_owner(repo_id, token, dry_run)
     folder = checkpoint_folder(folder)
     check_is_checkpoint(folder)
     files: dict[str, Path | bytes] = {file.name: file for file in weight_files(folder)}
@@ -74,6 +74,8 @@ def push_model(
     history = history or history_of(folder)
     if history.base_model == repo_id:  # a model pushed back to where it came from
         history = replace(history, base_model=None)
+    if history.family != chosen:  # they were measured with other settings
+        history = replace(history, results=[])
     files[CARD_FILE] = history.own_card or render_card(history, repo_id, chosen, adapter).encode()
     if history.stages:
         files[TRAINING_FILE] = _as_json({"stages": history.stages})

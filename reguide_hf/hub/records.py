@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from .layout import is_hub_id, last_part, read_json, weight_files
+from .layout import is_hub_id, last_part, read_json, saved_settings, weight_files
 
 TRAINING_FILE, CURVES_FILE, RESULTS_FILE = "training.json", "curves.png", "results.json"
 PRIVATE_SETTING = re.compile(r"(^|_)(token|key|secret|password|dir|root|url|endpoint|host|run_name)$")
@@ -34,29 +34,29 @@ def _publishable(value: Any, name: str = "") -> Any:
 
 
 def save_results(folder: Path, results: list[dict[str, Any]]) -> None:
-    record = {"format_version": 1, "weights_sha256": _weights_digest(folder), "results": results}
+    record = {"format_version": 1, "checkpoint_sha256": _checkpoint_digest(folder), "results": results}
     (folder / RESULTS_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
 def saved_results(folder: Path) -> list[dict[str, Any]]:
-    """Nothing if the weights have been replaced since they were evaluated."""
+    """Nothing if the weights or the grounding settings have changed since they were evaluated."""
     if not (folder / RESULTS_FILE).is_file():
         return []
     record = read_json(folder / RESULTS_FILE)
-    if not isinstance(record, dict) or "weights_sha256" not in record:  # another program's file of that name
+    if not isinstance(record, dict) or "checkpoint_sha256" not in record:  # another program's file of that name
         return []
-    if record["weights_sha256"] != _weights_digest(folder):
+    if record["checkpoint_sha256"] != _checkpoint_digest(folder):
         warnings.warn(
-            f"{folder / RESULTS_FILE} is of earlier weights, so the card leaves it out. Evaluate these, and give the "
-            "runs to `reguide card --eval`.",
+            f"{folder / RESULTS_FILE} is of earlier weights or settings, so the card leaves it out. Evaluate these, "
+            "and give the runs to `reguide card --eval`.",
             stacklevel=2,
         )
         return []
     return list(record["results"])
 
 
-def _weights_digest(folder: Path) -> str:
-    digest = hashlib.sha256()
+def _checkpoint_digest(folder: Path) -> str:
+    digest = hashlib.sha256(json.dumps(saved_settings(folder), sort_keys=True).encode())
     for file in weight_files(folder):
         with file.open("rb") as weights:
             digest.update(hashlib.file_digest(weights, "sha256").digest())

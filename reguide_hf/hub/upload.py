@@ -1,6 +1,7 @@
 """The one way by which files reach the Hub: a list of them, in one commit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -40,6 +41,17 @@ def check_repo_id(repo_id: str) -> None:
         raise ValueError(f"{repo_id!r} names no owner. Give the repo as OWNER/NAME.")
 
 
+def with_owner(repo_id: str, token: str | None, dry_run: bool) -> str:
+    """A bare name is the logged-in user's, as in transformers."""
+    validate_repo_id(repo_id)
+    if "/" in repo_id:
+        return repo_id
+    if dry_run:
+        return f"USER/{repo_id}"
+    with _opening(repo_id):
+        return f"{HfApi(token=token).whoami()['name']}/{repo_id}"
+
+
 def upload(
     files: Files,
     repo_id: str,
@@ -60,14 +72,9 @@ def upload(
         return push
 
     hub, sdk = HfApi(token=token), "gradio" if repo_type == "space" else None
-    try:
+    with _opening(repo_id):
         url = hub.create_repo(repo_id, repo_type=repo_type, private=private, exist_ok=True, space_sdk=sdk)
         repo = hub.repo_info(repo_id, repo_type=repo_type)
-    except Exception as error:  # the HTTP client's errors share no base with OSError
-        raise OSError(
-            f"{repo_id} could not be opened on the Hub: {str(error).rstrip('.')}. Check the name and the network, and "
-            "log in with a token that may write: `hf auth login`."
-        ) from error
     if private and not repo.private:
         raise ValueError(f"{repo_id} is public, so nothing was sent. Give another name, or --public (private=False).")
 
@@ -88,6 +95,17 @@ def upload(
     return replace(
         push, files=sent, private=bool(repo.private), url=str(url), removed=tuple(stale), kept_card=kept_card
     )
+
+
+@contextmanager
+def _opening(repo_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the HTTP client's errors share no base with OSError
+        raise OSError(
+            f"{repo_id} could not be opened on the Hub: {str(error).rstrip('.')}. Check the name and the network, and "
+            "log in with a token that may write: `hf auth login`."
+        ) from error
 
 
 def _text(file: Path | bytes) -> str:
