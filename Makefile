@@ -26,6 +26,7 @@ gpu: .venv/installed-dev
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'No CUDA device was found.'"
 	$(BIN)/pytest tests/test_fast_paths.py
 	$(BIN)/python -m benchmarks.speed --cuda-graphs
+	$(BIN)/python -m benchmarks.grpo_step
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

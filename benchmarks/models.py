@@ -26,7 +26,7 @@ def load_model(name: str) -> tuple[Any, Any, Family]:
     if name == "smolvlm":
         model = AutoModelForImageTextToText.from_pretrained(SMOLVLM, dtype=DTYPE).to(DEVICE)
         return model, AutoProcessor.from_pretrained(SMOLVLM), FAMILIES["reguide"]
-    config, processor = _qwen_shapes(name, depth_divisor=4 if DEVICE == "cpu" else 1)
+    config, processor = qwen_shapes(name, depth_divisor=4 if DEVICE == "cpu" else 1)
     torch.manual_seed(0)
     with torch.device(DEVICE):
         model = AutoModelForImageTextToText.from_config(config, dtype=DTYPE).eval()
@@ -34,15 +34,23 @@ def load_model(name: str) -> tuple[Any, Any, Family]:
     return model, processor, replace(FAMILIES["reguide"], prompt="Where is [{instruction}]?")
 
 
-def _qwen_shapes(name: str, depth_divisor: int) -> tuple[Any, Any]:
-    """The published widths, with random weights."""
+def qwen_shapes(name: str, depth_divisor: int = 1, layers: int | None = None) -> tuple[Any, Any]:
+    """The published widths, with random weights. `layers` sets the depth of both of Qwen2.5-VL's towers."""
     text = {"hidden_size": 2048, "num_attention_heads": 16, "vocab_size": 151_936, "initializer_range": 0.02}
     rope = {"rope_type": "default", "rope_theta": 1e6}
     if name == "qwen2.5-vl-3b":
-        text |= {"intermediate_size": 11_008, "num_hidden_layers": 36 // depth_divisor, "num_key_value_heads": 2}
+        text |= {
+            "intermediate_size": 11_008,
+            "num_hidden_layers": layers or 36 // depth_divisor,
+            "num_key_value_heads": 2,
+        }
         text["rope_parameters"] = {**rope, "mrope_section": [16, 24, 24]}
-        depth = 32 // depth_divisor
-        vision = {"hidden_size": 1280, "intermediate_size": 3420, "fullatt_block_indexes": list(range(7, depth, 8))}
+        depth = layers or 32 // depth_divisor
+        vision = {
+            "hidden_size": 1280,
+            "intermediate_size": 3420,
+            "fullatt_block_indexes": [*range(7, depth, 8)] or [depth - 1],
+        }
     else:
         text |= {"intermediate_size": 6144, "num_hidden_layers": 28 // depth_divisor, "num_key_value_heads": 8}
         text |= {"head_dim": 128, "rope_parameters": {**rope, "mrope_section": [24, 20, 20]}}

@@ -14,7 +14,7 @@ from reguide_hf import ReGUIDEGroundingPipeline
 from . import contenders, floor
 from .contenders import Contender
 from .models import DEVICE, DTYPE, NAMES, load_model
-from .workloads import GREEDY, SEARCH, screenshot, search_views, seconds
+from .workloads import GREEDY, SEARCH, peak_memory, screenshot, search_views, seconds
 
 
 def time_workloads(run: Contender) -> dict[str, float]:
@@ -70,10 +70,7 @@ def peak_bytes(name: str, size: tuple[int, int], samples: int) -> int:
     model, processor, family = load_model(name)
     ground = ReGUIDEGroundingPipeline(model, processor, family=family, device=DEVICE)
     contenders.ours(ground)(screenshot(size), samples, SEARCH["tokens"])
-    if DEVICE == "cuda":
-        return torch.cuda.max_memory_allocated()
-    # The process's own mark: getrusage would include the peak of the parent that it was forked from.
-    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return peak_memory()
 
 
 def compare_memory(name: str) -> None:

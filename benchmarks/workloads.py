@@ -30,6 +30,13 @@ def seconds(work: Callable[[], object]) -> float:
     return _now() - started
 
 
+def peak_memory() -> int:
+    if torch.cuda.is_available():
+        return torch.cuda.max_memory_allocated()
+    # The process's own mark: getrusage would include the peak of the parent that it was forked from.
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def _now() -> float:
     if torch.cuda.is_available():
         torch.cuda.synchronize()

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from PIL import Image
 
+from .checks import check_number
 from .grounding import Query
 from .screen import Size, Window
-from .search.base import check_number
 
 MAX_INSTRUCTION_LENGTH = 4_000
 

@@ -40,6 +40,8 @@ DIALECTS = {
     "showui": (1, "[{x:.2f}, {y:.2f}]"),
     "internvl": (1000, "tab 2[[{x1:.0f}, {y1:.0f}, {x2:.0f}, {y2:.0f}]]"),
     "smol2operator": (1, "<think>Step 1.</think>\n<code>\nclick(x={x:.4f}, y={y:.4f})\n</code>"),
+    "reguide-qwen3": (1000, "<think>The tab.</think><answer>({x:.0f},{y:.0f})</answer>"),
+    "reguide-sft": ("pixels", "({x:.0f}, {y:.0f})"),
     "mini": (80, "<think>top left</think>({x:02.0f},{y:02.0f})"),
     "mini-grid": ("tiles", "<think>link</think>({x:03.0f},{y:03.0f})"),
 }

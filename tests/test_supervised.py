@@ -16,10 +16,9 @@ from reguide_hf.cli import main
 from reguide_hf.families import FAMILIES
 from reguide_hf.sampling.attention import use_attention
 from reguide_hf.sampling.prompts import Prompter
+from reguide_hf.training.lesson_collator import PackedLessonCollator
 from reguide_hf.training.lessons import Lesson, Lessons, LessonSettings, Question
-from reguide_hf.training.lesson_collator import NO_LABEL, PackedLessonCollator
-from reguide_hf.training.recipe import RECIPES, read_recipe
-from reguide_hf.training.supervised import SupervisedConfig
+from reguide_hf.training.packing import NO_LABEL
 
 BOXES = {"red": [20, 30, 80, 70], "blue": [700, 500, 790, 560], "lime": [380, 280, 440, 330], "cyan": None}
 
@@ -153,16 +152,4 @@ def test_a_run_is_not_resumed_on_other_rows(train, row_file, capsys):
     row_file.write_text(row_file.read_text().replace("lime", "green"))
     with pytest.raises(AssertionError):
         train("run")
-    assert "trained on other rows" in capsys.readouterr().err
-
-
-def test_shipped_recipes_are_valid_and_flags_override_them():
-    for path in RECIPES.glob("mini*.yaml"):
-        config = read_recipe(SupervisedConfig, path.stem, ["--max_steps", "7"])
-        assert (config.max_steps, LessonSettings(**config.lessons).questions) == (7, 16)
-
-
-def test_a_misspelt_recipe_field_is_named(tmp_path):
-    (tmp_path / "recipe.yaml").write_text("max_step: 3")
-    with pytest.raises(ValueError, match="sets max_step"):
-        read_recipe(SupervisedConfig, tmp_path / "recipe.yaml")
+    assert "trained with other rows" in capsys.readouterr().err

@@ -3,26 +3,37 @@
 import argparse
 from typing import Any
 
-from ..extras import needs_extra
+STAGES = {
+    "all": "the whole method: the warm-up if the recipe has one, then grpo and consistency",
+    "sft": "supervised lessons on random views; the warm-up",
+    "grpo": "stage 1: learn to reason, by reinforcement",
+    "consistency": "stage 2: collect the model's right reasonings, then train on screens and their crops",
+    "baseline": "supervised training on coordinates only",
+}
 
 
 def add_parser(commands: Any) -> None:
     stages = commands.add_parser("train", help="train a model").add_subparsers(required=True, metavar="STAGE")
-    parser = stages.add_parser(
-        "sft",
-        help="train an adapter on labelled rows",
-        epilog="Any field of the recipe can be overridden, as in --dataset_name ROWS --output_dir DIR --max_steps N. "
-        "A rerun continues from the newest checkpoint in the output folder.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a shipped recipe: mini")
-    parser.set_defaults(run=run_supervised, overrides=[])
+    for stage, summary in STAGES.items():
+        parser = stages.add_parser(
+            stage,
+            help=summary,
+            description=summary,
+            epilog="Any setting of the recipe can be overridden, as in --dataset_name ROWS --output_dir DIR "
+            "--max_steps N. A rerun continues from the newest checkpoint in the output folder.",
+            allow_abbrev=False,
+        )
+        parser.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
+        parser.set_defaults(run=run, stage=stage, overrides=[])
 
 
-def run_supervised(args: argparse.Namespace) -> int:
-    with needs_extra("train"):
-        from ..training.recipe import read_recipe
-        from ..training.supervised import SupervisedConfig, train_supervised
+def run(args: argparse.Namespace) -> int:
+    from ..training.method import train_all
+    from ..training.recipe import train_stage
 
-    print(f"The adapter is in {train_supervised(read_recipe(SupervisedConfig, args.config, args.overrides))}")
+    if args.stage == "all":
+        folder = train_all(args.config, args.overrides)
+    else:
+        folder = train_stage(args.stage, args.config, args.overrides)
+    print(f"The model is in {folder}")
     return 0

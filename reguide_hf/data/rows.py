@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..search.base import check_number
+from ..checks import check_number
 from . import uground
 from .benchmarks import BENCHMARKS, benchmark_name
 from .boxes import Unit, check_unit, look_like_shares

@@ -12,11 +12,11 @@ from filelock import FileLock, Timeout
 from PIL import Image
 from tqdm.auto import tqdm
 
+from ..checks import check_number
 from ..data.records import Record, blame
 from ..data.rows import load_rows
 from ..screen import Window, load_image
 from ..search import make_search
-from ..search.base import check_number
 from .examples import Examples
 from .log import RunFolder, differences
 from .processes import Processes

@@ -132,7 +132,7 @@ class Family:
             missing = "answer" if unit else "refusal"
             raise ValueError(f"The family {self.name!r} has no `{missing}` to train on. Use `reguide` or `mini`.")
         x, y = map(self._number, unit or (0, 0), seen)
-        return template.format(x=x, y=y, reasoning=reasoning)
+        return template.format(x=x, y=y, reasoning=as_plain_text(reasoning))
 
     def is_complete(self, text: str) -> bool:
         """Whether decoding can stop. What looks like an answer inside the reasoning does not count."""

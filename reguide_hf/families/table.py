@@ -10,6 +10,16 @@ QWEN2_5: dict[str, Any] = {"frame": "pixels", "factor": 28}
 QWEN3: dict[str, Any] = {"frame": 1000, "factor": 32, "min_pixels": 65_536, "max_pixels": 16_777_216}
 NO_THINKING = {"enable_thinking": False}
 
+# Table 13 of ReGUIDE (arXiv 2505.15259).
+REGUIDE_PROMPT = (
+    "What is the coordinate of [{instruction}] in the image? The size of image is ({width},{height}). "
+    "Output the thinking process in <think> </think> and final answer (coordinate (x,y)) in <answer> </answer> tags."
+)
+REGUIDE_ANSWER: dict[str, Any] = {
+    "max_new_tokens": 256,
+    "stop": r"(?s)</think>.*</answer>",
+    "answer": "<think>{reasoning}</think><answer>({x:.0f},{y:.0f})</answer>",
+}
 # The makers' GUI prompt is a long tool definition. This one is ours, in the form of their cookbooks' pointing requests.
 QWEN_POINTING: dict[str, Any] = {
     "prompt": "Locate this element in the screenshot: {instruction}\n"
@@ -46,17 +56,20 @@ def _holo_prompt(answer_format: str) -> str:
 FAMILIES = {
     family.name: family
     for family in [
-        # The prompt is Table 13 of ReGUIDE (arXiv 2505.15259).
+        Family("reguide", REGUIDE_PROMPT, **QWEN2_5, **REGUIDE_ANSWER),
+        # Qwen3-VL knows a frame of 1000, so the prompt gives that as the image's size.
+        Family("reguide-qwen3", REGUIDE_PROMPT.replace("{width},{height}", "1000,1000"), **QWEN3, **REGUIDE_ANSWER),
+        # The paper's baseline, which learns coordinates only. The prompt is its Table 14.
         Family(
-            "reguide",
-            prompt="What is the coordinate of [{instruction}] in the image? The size of image is ({width},{height}). "
-            "Output the thinking process in <think> </think> and final answer (coordinate (x,y)) in "
-            "<answer> </answer> tags.",
-            frame="pixels",
-            factor=28,
-            max_new_tokens=256,
-            stop=r"(?s)</think>.*</answer>",
-            answer="<think>{reasoning}</think><answer>({x:.0f},{y:.0f})</answer>",
+            "reguide-sft",
+            prompt="Your task is to help the user identify the precise coordinates (x, y) of a specific "
+            "area/element/object on the screen based on a description.\n\n- Your response should aim to point to the "
+            "center or a representative point within the described area/element/object as accurately as possible.\n"
+            "- If the description is unclear or ambiguous, infer the most relevant area or element based on its likely "
+            "context or purpose.\n- Your answer should be a single string (x, y) corresponding to the point of the "
+            "interest.\n\nDescription: {instruction}\n\nAnswer:",
+            answer="({x:.0f}, {y:.0f})",
+            **QWEN2_5,
         ),
         # Qwen2-VL's request is the one in ScreenSpot-Pro's models/qwen2vl.py.
         Family(

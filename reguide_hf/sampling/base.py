@@ -1,7 +1,7 @@
 """The contract between the pipeline and whatever runs a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from PIL import Image
@@ -37,6 +37,7 @@ class Completion:
     tokens: int
     logprob: float | None = None
     cut_off: bool = False
+    token_ids: Sequence[int] = field(default=(), compare=False, repr=False)
 
 
 class Sampler(Protocol):

@@ -1,5 +1,6 @@
 """The samples of one request as a tree: samples with the same tokens so far are one branch, computed once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -20,9 +21,17 @@ class Branch:
 
 
 class SampleTree:
-    """Turns logits into tokens until every sample of a request has ended."""
+    """Turns logits into tokens until every sample of a request has ended. With no prompter, they get no text."""
 
-    def __init__(self, request: Request, prompter: Prompter, prompt_tail: list[int], end_tokens: list[int]) -> None:
+    def __init__(
+        self,
+        request: Request,
+        prompter: Prompter | None,
+        prompt_tail: list[int],
+        end_tokens: list[int],
+        banned_tokens: Sequence[int] = (),
+    ) -> None:
+        self.banned_tokens = list(banned_tokens)
         self.request, self.prompter, self.prompt_tail, self.end_tokens = request, prompter, prompt_tail, end_tokens
         self.branches = [Branch(list(range(request.samples)), [])]
         self._ended: dict[int, Completion] = {}
@@ -38,6 +47,8 @@ class SampleTree:
         logits = logits.float()
         if len(self.branches[0].tokens) < self.request.min_new_tokens:
             logits[:, self.end_tokens] = -torch.inf
+        if self.banned_tokens:
+            logits[:, self.banned_tokens] = -torch.inf
         probabilities = logits.softmax(-1)
         pairs = [(place, sample) for place, branch in enumerate(self.branches) for sample in branch.samples]
         places, samples = torch.tensor(pairs, device=logits.device).T
@@ -74,10 +85,11 @@ class SampleTree:
     def _keep_or_end(self, branch: Branch) -> None:
         request, length = self.request, len(branch.tokens)
         ended = branch.tokens[-1] in self.end_tokens
-        if not ended and request.stop_early and length >= request.min_new_tokens:
+        if not ended and self.prompter and request.stop_early and length >= request.min_new_tokens:
             ended = self.prompter.family.is_complete(self.prompter.decode(branch.tokens))
         if ended or length == request.max_new_tokens:
-            completion = Completion(self.prompter.decode(branch.tokens), length, branch.logprob, cut_off=not ended)
+            text = self.prompter.decode(branch.tokens) if self.prompter else ""
+            completion = Completion(text, length, branch.logprob, cut_off=not ended, token_ids=branch.tokens)
             self._ended.update(dict.fromkeys(branch.samples, completion))
         else:
             self.branches.append(branch)

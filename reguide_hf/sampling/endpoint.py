@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
+from ..checks import check_choice, check_number
 from ..families import Family, family_by_id
 from ..screen import Size
-from ..search.base import check_choice, check_number
 from .base import Completion, Request
 from .endpoint_client import EndpointClient, EndpointError
 from .endpoint_dialects import SERVERS, TAKE_N, sampling_fields, servers_to_try

@@ -3,8 +3,9 @@
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -29,27 +30,29 @@ PREFILL_TOKENS = 512
 
 @dataclass
 class Job:
+    """Jobs with one `view_key` have the same head, which is made only if it is not in the cache."""
+
     request: Request
     view_key: Hashable
-    head_text: str
-    tail: list[int]
+    make_head: Callable[[], Head]
+    make_tree: Callable[[], SampleTree]
     completions: list[Completion] = field(default_factory=list)
 
 
-class SharedPrefixSampler:
+class Engine:
     """Drives a transformers model through its public forward, with attention that reads a `Step`.
 
     Args:
         cache_bytes: Views are kept between calls up to this size, until a weight changes.
         cuda_graphs: Decode one view at a time with a step of fixed shape, replayed as a graph on CUDA.
+        frozen: The weights rarely change, so it pays to rearrange them. A trainer says False.
     """
 
-    def __init__(self, model: Any, prompter: Prompter, cache_bytes: int = 0, cuda_graphs: bool = False) -> None:
+    def __init__(self, model: Any, cache_bytes: int = 0, cuda_graphs: bool = False, frozen: bool = True) -> None:
         if cuda_graphs and len(set(getattr(model, "hf_device_map", {}).values())) > 1:
             raise ValueError("cuda_graphs needs the whole model on one device. Turn it off, or drop device_map.")
-        self.model, self.prompter, self.family = model, prompter, prompter.family
+        self.model, self.frozen = model, frozen
         self.cache, self.cuda_graphs = ViewCache(cache_bytes), cuda_graphs
-        self._end_tokens = end_tokens(model, prompter.tokenizer)
         self._lock = threading.Lock()
         self._version: object = None
         self._runner, self._static = model, StaticSteps(model)
@@ -59,16 +62,20 @@ class SharedPrefixSampler:
         layer_types = getattr(model.config.get_text_config(), "layer_types", None) or []
         return model.config.model_type in ARCHITECTURES and set(layer_types) <= {"full_attention"}
 
-    def sample(self, requests: Sequence[Request]) -> list[list[Completion]]:
+    def run(self, jobs: list[Job]) -> None:
+        """Fill in the jobs' completions."""
         with self._lock, torch.inference_mode():
-            self._follow_weights()
-            jobs = self._jobs(requests)
+            training = self.model.training
             try:
+                if training:
+                    self.model.eval()
+                self._follow_weights()
                 for wave in _waves(jobs):
                     self._run_or_halve(wave)
             finally:
                 self.cache.trim()
-        return [job.completions for job in jobs]
+                if training:
+                    self.model.train()
 
     def _follow_weights(self) -> None:
         """Rebuild whatever was derived from weights that have since changed."""
@@ -76,18 +83,8 @@ class SharedPrefixSampler:
         use_attention(self.model)
         if (version := weights_version(self.model)) != self._version:
             self.cache.clear()
-            self._runner = packed_twin(self.model) if can_pack(self.model) else self.model
+            self._runner = packed_twin(self.model) if self.frozen and can_pack(self.model) else self.model
             self._static, self._version = StaticSteps(self._runner), version
-
-    def _jobs(self, requests: Sequence[Request]) -> list[Job]:
-        # The key holds the pixels, because images of one size have the same token ids.
-        views = {id(request.view): request.view for request in requests}
-        digests = {key: (view.size, hashlib.sha256(view.tobytes()).digest()) for key, view in views.items()}
-        jobs = []
-        for request in requests:
-            head_text, tail = self.prompter.split(request.instruction, request.view.size)
-            jobs.append(Job(request, (digests[id(request.view)], head_text), head_text, tail))
-        return jobs
 
     def _run_or_halve(self, wave: list[Job]) -> None:
         self.cache.trim(keep=wave[0].view_key)
@@ -109,7 +106,7 @@ class SharedPrefixSampler:
 
     def _run(self, wave: list[Job]) -> None:
         self._prefill(wave)
-        trees = [SampleTree(job.request, self.prompter, job.tail, self._end_tokens) for job in wave]
+        trees = [job.make_tree() for job in wave]
         by_view: dict[Hashable, list[SampleTree]] = defaultdict(list)
         for job, tree in zip(wave, trees, strict=True):
             by_view[job.view_key].append(tree)
@@ -128,13 +125,35 @@ class SharedPrefixSampler:
         missing = list({job.view_key: job for job in wave if job.view_key not in self.cache.views}.values())
         waiting: dict[Hashable, Head] = {}
         for job in missing:
-            waiting[job.view_key] = self.prompter.head(self.model, job.head_text, job.request.view)
+            waiting[job.view_key] = job.make_head()
             heads = list(waiting.values())
             if job is missing[-1] or sum(head.input_ids.numel() for head in heads) >= PREFILL_TOKENS:
                 memories = passes.prefill(self._runner, heads, passes.encode(self._runner, heads))
                 for key, memory in zip(waiting, memories, strict=True):
                     self.cache.put(key, memory)
                 waiting = {}
+
+
+class SharedPrefixSampler(Engine):
+    """The engine, asked in a family's words."""
+
+    def __init__(self, model: Any, prompter: Prompter, *args: Any, **options: Any) -> None:
+        super().__init__(model, *args, **options)
+        self.prompter, self.family = prompter, prompter.family
+        self._end_tokens = end_tokens(model, prompter.tokenizer)
+
+    def sample(self, requests: Sequence[Request]) -> list[list[Completion]]:
+        # The key holds the pixels, because images of one size have the same token ids.
+        views = {id(request.view): request.view for request in requests}
+        digests = {key: (view.size, hashlib.sha256(view.tobytes()).digest()) for key, view in views.items()}
+        jobs = []
+        for request in requests:
+            head_text, tail = self.prompter.split(request.instruction, request.view.size)
+            make_head = partial(self.prompter.head, self.model, head_text, request.view)
+            make_tree = partial(SampleTree, request, self.prompter, tail, self._end_tokens)
+            jobs.append(Job(request, (digests[id(request.view)], head_text), make_head, make_tree))
+        self.run(jobs)
+        return [job.completions for job in jobs]
 
 
 def _waves(jobs: list[Job]) -> Iterator[list[Job]]:

@@ -35,9 +35,15 @@ def map_over_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list
         torch.set_num_threads(threads // workers)
         started.wait()
 
+    autocast = torch.is_autocast_enabled("cpu")
+
+    def as_the_caller_would(item: Any) -> Any:
+        with torch.inference_mode(), torch.autocast("cpu", enabled=autocast):
+            return function(item)
+
     even = len(items) - len(items) % workers
     with ThreadPool(workers, take_cores) as pool:
         started.wait()
         torch.set_num_threads(threads)  # the workers keep their counts; this puts back the default for new threads
-        results = pool.map(torch.inference_mode()(function), items[:even], chunksize=1)
+        results = pool.map(as_the_caller_would, items[:even], chunksize=1)
     return results + map_over_cores(function, items[even:])

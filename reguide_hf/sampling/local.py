@@ -10,7 +10,7 @@ from .prompts import Prompter
 
 
 def local_sampler(
-    model: Any, processor: Any, family: Family, cache_bytes: int, cuda_graphs: bool = False
+    model: Any, processor: Any, family: Family, cache_bytes: int, cuda_graphs: bool = False, frozen: bool = True
 ) -> SharedPrefixSampler | ForkingSampler | GenerateSampler:
     if hasattr(model, "get_base_model"):  # a PEFT wrapper; its adapter's layers live inside the base model
         model = model.get_base_model()
@@ -20,4 +20,6 @@ def local_sampler(
             raise ValueError(f"cuda_graphs does not cover {model.config.model_type} models. Leave it out.")
         return (ForkingSampler if ForkingSampler.supports(model) else GenerateSampler)(model, prompter)
     # An adapter can be switched or turned off between calls without any weight changing.
-    return SharedPrefixSampler(model, prompter, 0 if hasattr(model, "peft_config") else cache_bytes, cuda_graphs)
+    return SharedPrefixSampler(
+        model, prompter, 0 if hasattr(model, "peft_config") else cache_bytes, cuda_graphs, frozen
+    )

@@ -8,7 +8,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from .hardware import input_device, map_over_cores
 from .kv import Step, ViewMemory
-from .prompts import Head
+from .prompts import Head, joined_images
 
 
 def encode(model: Any, heads: Sequence[Head]) -> Any:
@@ -18,14 +18,11 @@ def encode(model: Any, heads: Sequence[Head]) -> Any:
         on_device = {name: tensor.to(input_device(model)) for name, tensor in inputs.items()}
         return model.model.get_image_features(**on_device, return_dict=True)
 
-    names = heads[0].image_inputs.keys()
-    if "image_grid_thw" in names:
-        return features({name: torch.cat([head.image_inputs[name] for head in heads]) for name in names})
-    tiles = {name: torch.cat([head.image_inputs[name] for head in heads], dim=1) for name in names}
+    inputs = joined_images(heads)
     # An accelerator wants many tiles at once, and offloading hooks cannot be shared between threads.
-    if model.device.type != "cpu" or hasattr(model, "hf_device_map"):
-        return features(tiles)
-    parts = [{name: tiles[name][:, at : at + 1] for name in names} for at in range(tiles["pixel_values"].shape[1])]
+    if "image_grid_thw" in inputs or model.device.type != "cpu" or hasattr(model, "hf_device_map"):
+        return features(inputs)
+    parts = [{name: inputs[name][:, at : at + 1] for name in inputs} for at in range(inputs["pixel_values"].shape[1])]
     encoded = map_over_cores(lambda part: features(part).pooler_output[0], parts)
     return BaseModelOutputWithPooling(pooler_output=encoded)
 

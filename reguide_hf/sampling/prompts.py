@@ -1,6 +1,7 @@
 """A view and an instruction as a local model's inputs. Inference and training both come through here."""
 
 import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -56,12 +57,25 @@ class Prompter:
             if token.special and not ANY_TAG.fullmatch(token.content)
         }
 
+    def messages(self, instruction: str, seen: Size) -> list[dict[str, Any]]:
+        return self.family.messages(instruction, seen, self._control_tokens)
+
     def text(self, instruction: str, seen: Size) -> str:
-        messages = self.family.messages(instruction, seen, self._control_tokens)
-        # The processor complains of a keyword that its template does not use.
+        options = {"add_generation_prompt": True, "tokenize": False, **self.template_options}
+        return str(self.processor.apply_chat_template(self.messages(instruction, seen), **options))
+
+    @cached_property
+    def template_options(self) -> dict[str, Any]:
+        """Those of the family's that this template uses. The processor complains of any other."""
         template = str(self.processor.chat_template)
-        options = {name: value for name, value in self.family.template_options.items() if name in template}
-        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **options))
+        return {name: value for name, value in self.family.template_options.items() if name in template}
+
+    @cached_property
+    def plain_decoding_loses_tags(self) -> bool:
+        """Whether skipping special tokens, or the tokenizer's own response parser, would change an answer's text."""
+        special = {index for index, token in self.tokenizer.added_tokens_decoder.items() if token.special}
+        parses = any(getattr(self.tokenizer, name, None) for name in ("response_template", "response_schema"))
+        return parses or special != self._hidden_tokens
 
     @cached_property
     def opened_thought(self) -> str:
@@ -77,6 +91,10 @@ class Prompter:
     def tokens(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
+    def answer_tokens(self, answer: str) -> list[int]:
+        """What the model has to say for this answer: all of it, but for a tag that the prompt opened."""
+        return self.tokens(answer.removeprefix(self.opened_thought))
+
     def decode(self, tokens: list[int]) -> str:
         """The model's turn as text. It includes a tag that the prompt opened, so that reasoning reads as reasoning."""
         shown = [token for token in tokens if token not in self._hidden_tokens]
@@ -84,24 +102,37 @@ class Prompter:
         return self.opened_thought + str(text)
 
     def inputs(self, text: str, view: Image.Image) -> Any:
-        """The processor's output for a view that already has its seen size."""
+        return self.batch_inputs([text], [view])
+
+    def batch_inputs(self, texts: list[str], views: list[Image.Image]) -> Any:
+        """The processor's output for views that already have their seen size."""
         options = {"do_resize": False} if self._on_patch_grid else {}
         # A chat template writes the special tokens it wants, unless it leaves the first one to the tokenizer.
-        opened = bool(self.tokenizer.bos_token) and text.startswith(self.tokenizer.bos_token)
-        return self.processor(
-            text=[text], images=[[view]], return_tensors="pt", add_special_tokens=not opened, **options
-        )
+        opened = bool(self.tokenizer.bos_token) and texts[0].startswith(self.tokenizer.bos_token)
+        options |= {"add_special_tokens": not opened, "padding": len(texts) > 1}
+        return self.processor(text=texts, images=[[view] for view in views], return_tensors="pt", **options)
 
     def head(self, model: Any, text: str, view: Image.Image) -> Head:
-        inputs = dict(self.inputs(text, view))
-        input_ids, modalities = inputs.pop("input_ids"), inputs.pop("mm_token_type_ids", None)
-        del inputs["attention_mask"]
-        # Explicit positions, because the models otherwise reuse an offset left behind by the previous image.
-        if hasattr(model.model, "get_rope_index"):
-            positions, _ = model.model.get_rope_index(input_ids, modalities, image_grid_thw=inputs["image_grid_thw"])
-        else:
-            positions = torch.arange(input_ids.shape[1])[None]
-        return Head(input_ids, positions, inputs)
+        return head_of(model, self.inputs(text, view))
+
+
+def head_of(model: Any, processed: Mapping[str, torch.Tensor]) -> Head:
+    """From a processor's output for one prompt."""
+    inputs = {name: tensor for name, tensor in processed.items() if name != "attention_mask"}
+    input_ids, modalities = inputs.pop("input_ids"), inputs.pop("mm_token_type_ids", None)
+    # Explicit positions, because the models otherwise reuse an offset left behind by the previous image.
+    if hasattr(model.model, "get_rope_index"):
+        positions, _ = model.model.get_rope_index(input_ids, modalities, image_grid_thw=inputs["image_grid_thw"])
+    else:
+        positions = torch.arange(input_ids.shape[1])[None]
+    return Head(input_ids, positions, inputs)
+
+
+def joined_images(heads: Sequence[Head]) -> dict[str, torch.Tensor]:
+    """The image inputs of heads that lie end to end in one row."""
+    names = heads[0].image_inputs.keys()
+    axis = 0 if "image_grid_thw" in names else 1  # patches, or else tiles
+    return {name: torch.cat([head.image_inputs[name] for head in heads], axis) for name in names}
 
 
 def end_tokens(model: Any, tokenizer: Any) -> list[int]:

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from .base import Answer, Outcome, Search, Steps, View, check_choice
+from ..checks import check_choice
+from .base import Answer, Outcome, Search, Steps, View
 from .greedy import Greedy
 from .narrowing import Narrowing
 from .reguide import ReGUIDE

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from ..checks import check_number
 from ..screen import Size, Window
-from .base import Outcome, Search, Steps, View, check_number
+from .base import Outcome, Search, Steps, View
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..checks import MAX_SAMPLES, check_choice, check_number, check_sampling
 from ..screen import Window
-from .base import MAX_SAMPLES, Search, Steps, View, check_choice, check_number, check_sampling
+from .base import Search, Steps, View
 from .vote import METHODS, Method, vote
 
 

@@ -5,8 +5,9 @@ from collections.abc import Generator
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from ..checks import check_number, check_sampling
 from ..screen import Point, Window
-from .base import Answer, Search, Steps, View, check_number, check_sampling
+from .base import Answer, Search, Steps, View
 from .vote import NEAR, vote
 
 DENSE_SCREEN = 1.9

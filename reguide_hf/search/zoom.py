@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from ..checks import check_choice, check_number
 from ..screen import Window
-from .base import Search, Steps, check_choice, check_number
+from .base import Search, Steps
 from .narrowing import narrow
 
 

@@ -6,9 +6,7 @@ import torch
 
 from ..sampling.prompts import Prompter, end_tokens
 from .lessons import OFFSETS, Lesson, Question
-from .packing import Branch, pack
-
-NO_LABEL = -100
+from .packing import NO_LABEL, Branch, pack
 
 
 class PackedLessonCollator:
@@ -39,7 +37,7 @@ class PackedLessonCollator:
         }
 
     def _tokens(self, answer: str) -> list[int]:
-        return [*self.prompter.tokens(answer), self.end_of_turn]
+        return [*self.prompter.answer_tokens(answer), self.end_of_turn]
 
     def _labels(self, question: Question) -> list[list[int]]:
         """For each token of the answer, what the variants that agree with it so far have in its place."""

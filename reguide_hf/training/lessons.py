@@ -13,6 +13,7 @@ from PIL import Image
 
 from ..families import Family
 from ..screen import Framing, Point, Window, centre_of, load_image
+from .crops import random_window, visible_part
 
 PHRASINGS = [
     "the {name} {role}",
@@ -83,8 +84,6 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
             image = row.pop("image")
             by_image[image["bytes"] or image["path"]].append(row)
         self.screens = [(image, rows) for image, rows in by_image.items() if any(row["box_xyxy"] for row in rows)]
-        if not self.screens:
-            raise ValueError("No row has a box_xyxy, so there is nothing to point at. Capture or label some targets.")
         random.Random(seed).shuffle(self.screens)  # a short run sees only some, and files are sorted by site
 
     def __len__(self) -> int:
@@ -133,11 +132,8 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         side = math.exp(rng.triangular(shortest, longest)) * (anchor.get("pixel_ratio") or 1)
         columns, rows, _ = rng.choices(self.settings.grids, [weight for *_, weight in self.settings.grids])[0]
         stretch = math.exp(rng.uniform(-0.2, 0.2)) if rng.random() < 0.3 else 1
-        x1, y1, x2, y2 = anchor.get("context_xyxy") or anchor["aim"]
-        width, height = max(columns * side * stretch, x2 - x1 + 8), max(rows * side / stretch, y2 - y1 + 8)
-        x = rng.uniform(x2 + 4 - width / 2, x1 - 4 + width / 2)
-        y = rng.uniform(y2 + 4 - height / 2, y1 - 4 + height / 2)
-        window = screen.around((x, y), (width, height))
+        size = (columns * side * stretch, rows * side / stretch)
+        window = random_window(screen, anchor.get("context_xyxy") or anchor["aim"], size, rng)
         scale = self.family.tile / side if self.family.tile else 1
         return self.family.framing(window, (round(window.size[0] * scale), round(window.size[1] * scale)))
 
@@ -152,14 +148,7 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
 
 def _with_aim(row: dict[str, Any], screen: Window) -> dict[str, Any]:
     """Aim at a control's text where the row gives it, since the middle of a wide, borderless box cannot be seen."""
-    if not row["box_xyxy"]:
-        return {**row, "aim": None}
-    x1, y1, x2, y2 = box = row.get("text_xyxy") or row["box_xyxy"]
-    if not screen.touches(box):
-        raise ValueError(
-            f"The box {box} of {row['instruction']!r} is outside its {screen.size} image. Correct the row."
-        )
-    return {**row, "aim": (max(x1, 0), max(y1, 0), min(x2, screen.right), min(y2, screen.bottom))}
+    return {**row, "aim": row["box_xyxy"] and visible_part(row.get("text_xyxy") or row["box_xyxy"], screen)}
 
 
 def _quarter(unit: Point) -> str:

@@ -9,6 +9,7 @@ import torch
 from ..sampling.attention import as_bias, attend
 from ..sampling.prompts import Head
 
+NO_LABEL = -100
 # Few distinct lengths, since the CPU's matrix library compiles a kernel for each.
 LENGTH_MULTIPLE = 32
 # Branches are read this many tokens at a time. Less wastes less on masked scores; more keeps an accelerator busy.

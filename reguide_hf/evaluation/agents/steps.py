@@ -4,11 +4,11 @@ import hashlib
 import os
 from pathlib import Path
 
+from ...checks import check_choice, check_number
 from ...data.folders import image_folder
 from ...data.records import Record, blame, plain_name, read_records
 from ...data.rows import draw_positions
 from ...data.sources import download, row_files
-from ...search.base import check_choice, check_number
 from . import android_control, mind2web
 from .blocks import blocks_from_parquet
 from .planner import Planner

@@ -1,0 +1,96 @@
+"""A whole GRPO optimiser step, against TRL's own trainer. Run with `python -m benchmarks.grpo_step`."""
+
+import argparse
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import datasets
+import torch
+import transformers
+import trl
+from peft import LoraConfig
+from transformers import AutoProcessor
+
+from reguide_hf.families import FAMILIES
+from reguide_hf.training import SharedPrefixGRPOTrainer, format_reward, point_reward, prepare_grpo_dataset
+from reguide_hf.training.models import DEFAULT_LORA
+
+from .models import DEVICE, DTYPE, SMOLVLM, qwen_shapes
+from .workloads import INSTRUCTION, peak_memory, screenshot, seconds
+
+TRAINERS = {"reguide_hf": SharedPrefixGRPOTrainer, "trl.GRPOTrainer": trl.GRPOTrainer}
+GENERATIONS, COMPLETION_TOKENS = 8, 64
+# Each gives about 900 image tokens.
+SCREENS = {"smolvlm": (1920, 1080), "qwen2.5-vl-3b": (1120, 644)}
+
+
+def step(trainer_name: str, model: str, size: tuple[int, int], full: bool) -> tuple[float, int, float]:
+    """The step's seconds, the process's peak bytes, and the mean length of the completions."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    processor = AutoProcessor.from_pretrained(model)
+    rows = {"image": [screenshot(size)], "instruction": [INSTRUCTION], "box_xyxy": [[0, 0, size[0] / 2, size[1]]]}
+    # The random model's processor spends a token a byte, so a short prompt stands in for the paper's 60 tokens.
+    family = (
+        FAMILIES["reguide"] if model == SMOLVLM else replace(FAMILIES["reguide"], prompt="Where is [{instruction}]?")
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        config = trl.GRPOConfig(
+            folder,
+            model_init_kwargs={"dtype": DTYPE},
+            use_cpu=DEVICE == "cpu",
+            bf16=torch.bfloat16 == DTYPE,
+            beta=0.01,
+            num_generations=GENERATIONS,
+            per_device_train_batch_size=GENERATIONS,
+            max_completion_length=COMPLETION_TOKENS,
+            max_steps=1,
+            logging_steps=1,
+            save_strategy="no",
+            disable_tqdm=True,
+        )
+        prompts = prepare_grpo_dataset(datasets.Dataset.from_dict(rows), processor, family)
+        trainer = TRAINERS[trainer_name](
+            model,
+            [point_reward, format_reward],
+            config,
+            prompts,
+            processing_class=processor,
+            peft_config=None if full else LoraConfig(**DEFAULT_LORA),
+        )
+        trainer.remove_callback(transformers.PrinterCallback)
+        return seconds(trainer.train), peak_memory(), trainer.state.log_history[0]["completions/mean_length"]
+
+
+def save_qwen_shapes(folder: str) -> None:
+    config, processor = qwen_shapes("qwen2.5-vl-3b", layers=4 if DEVICE == "cpu" else None)
+    torch.manual_seed(0)
+    with torch.device(DEVICE):
+        transformers.AutoModelForImageTextToText.from_config(config, dtype=DTYPE).save_pretrained(folder)
+    processor.save_pretrained(folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=SCREENS, default=list(SCREENS))
+    parser.add_argument("--full", action="store_true", help="train all the weights, not a LoRA adapter")
+    args = parser.parse_args()
+    fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    for name in args.models:
+        with tempfile.TemporaryDirectory() as folder:
+            if name != "smolvlm":
+                fresh.submit(save_qwen_shapes, folder).result()
+            model, ours = SMOLVLM if name == "smolvlm" else folder, None
+            for trainer in TRAINERS:
+                spent, peak, length = fresh.submit(step, trainer, model, SCREENS[name], args.full).result()
+                ours = ours or spent
+                figures = (
+                    f"{spent:7.1f} s ({spent / ours:4.1f}x) {peak / 2**30:5.1f} GiB, {length:.0f} tokens a completion"
+                )
+                print(f"{name:15}{trainer:17}{figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""Stage 2 of ReGUIDE, consistency between a screen and its crop; and the baseline that learns coordinates only."""
+
+import gc
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import datasets
+from transformers import TrainerCallback
+from trl import SFTConfig, SFTTrainer
+
+from ..loading import load
+from .collection import collect_reasonings
+from .crops import CROP_RATIOS
+from .options import GroundingOptions, option
+from .pairs import ConsistencyPairCollator, ViewCollator
+from .stage import Stage
+
+
+@dataclass
+class ViewsConfig(GroundingOptions, SFTConfig):
+    """TRL's settings, with the paper's defaults (Table 8)."""
+
+    learning_rate: float = 1e-6
+    num_train_epochs: float = 1.0
+    max_length: int | None = None
+
+
+@dataclass
+class BaselineConfig(ViewsConfig):
+    family: str | None = option("reguide-sft", "The prompt, frame and answer format to teach.")
+
+
+@dataclass
+class ConsistencyConfig(ViewsConfig):
+    crop_ratios: list[float] = field(
+        default_factory=lambda: list(CROP_RATIOS), metadata={"help": "The least and most of the sides that a crop has."}
+    )
+    collect_samples: int = option(
+        8, "Answers drawn for each row, to find a right one. With 0, the rows' own reasoning."
+    )
+
+
+class FreshCrops(TrainerCallback):
+    def __init__(self, collator: ConsistencyPairCollator) -> None:
+        self.collator = collator
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.collator.epoch = int(state.epoch or 0)
+
+
+def train_consistency(config: ConsistencyConfig) -> Path:
+    """Collect the starting model's right reasonings, then train on pairs of views with them."""
+    stage = Stage("consistency", config)
+    collator = ConsistencyPairCollator(stage.prompter.processor, stage.prompter.family, config.crop_ratios, config.seed)
+    if config.collect_samples:
+        stage.rows = _collected(stage)
+    return _train(stage, collator, FreshCrops(collator))
+
+
+def train_baseline(config: BaselineConfig) -> Path:
+    stage = Stage("baseline", config)
+    return _train(stage, ViewCollator(stage.prompter.processor, stage.prompter.family))
+
+
+def _collected(stage: Stage) -> datasets.Dataset:
+    ground = load(stage.start.adapter or stage.start.base, family=stage.start.family, device=stage.config.device)
+    rows = collect_reasonings(ground, stage.rows, stage.folder / "reasonings.jsonl", stage.config.collect_samples)
+    del ground
+    gc.collect()  # its memory is needed for training
+    return rows
+
+
+def _train(stage: Stage, collator: ViewCollator, *callbacks: TrainerCallback) -> Path:
+    stage.config.dataset_kwargs = {"skip_prepare_dataset": True}
+    processor = stage.prompter.processor
+    trainer = SFTTrainer(
+        stage.model(), stage.config, collator, stage.rows, processing_class=processor, callbacks=list(callbacks)
+    )
+    return stage.train(trainer)

@@ -1,0 +1,29 @@
+"""ReGUIDE from rows to a model: the warm-up if the recipe has one, stage 1, collection and stage 2."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..hub.records import TRAINING_FILE
+from .recipe import STAGES, Recipe
+
+
+def train_all(source: str | Path, flags: Sequence[str] = ()) -> Path:
+    """Earlier stages work in subfolders of the output folder. A rerun skips those that have finished.
+
+    A flag goes to every stage that has its setting.
+    """
+    recipe = Recipe(source)
+    stages = [*(["sft"] if "sft" in recipe.values else []), "grpo", "consistency"]
+    # Every stage's settings are read now, so that a mistake in the last does not wait for the first to end.
+    configs, unknown = zip(*(recipe.config_and_unknown_flags(stage, flags) for stage in stages), strict=True)
+    if strangers := set.intersection(*map(set, unknown)):
+        raise ValueError(f"No stage has the setting {min(strangers)}. Check the spelling.")
+    output, start = Path(configs[-1].output_dir), []
+    for stage in stages:
+        is_last = stage == stages[-1]
+        folder = output if is_last else output / stage
+        own = ["--output_dir", str(folder), *start, *([] if is_last else ["--push_to_hub", "false"])]
+        if is_last or not (folder / TRAINING_FILE).exists():
+            STAGES[stage].train(recipe.config_and_unknown_flags(stage, [*flags, *own])[0])
+        start = ["--model_name_or_path", str(folder), "--adapter", ""]
+    return output

@@ -1,0 +1,133 @@
+"""The shared-prefix trainer against TRL's own."""
+
+import inspect
+import subprocess
+import sys
+
+import grpo_steps
+import pytest
+import torch
+import trl
+from grpo_steps import GENERATIONS, SIZES, make_trainer, one_step, spread_steps
+
+from reguide_hf.sampling.branches import SampleTree
+from reguide_hf.training import SharedPrefixGRPOTrainer
+from reguide_hf.training.advantages import whitened_returns
+
+
+def assert_same_step(ours, theirs, figures=("loss", "reward")):
+    (log, gradient), (expected_log, expected) = ours, theirs
+    assert expected.norm() > 0.01
+    assert (gradient - expected).norm() < 1e-3 * expected.norm()
+    for name in figures:
+        assert log[name] == pytest.approx(expected_log[name], rel=1e-3, abs=1e-5), name
+
+
+@pytest.mark.parametrize(
+    ("model_type", "lora", "settings"),
+    [
+        ("qwen2_5_vl", False, {"loss_type": "grpo"}),
+        ("qwen3_vl", False, {"temperature": 0.7, "per_device_train_batch_size": 12, "gradient_accumulation_steps": 1}),
+        ("idefics3", False, {"loss_type": "grpo"}),
+        ("qwen3_vl", True, {"loss_type": "dapo"}),
+    ],
+)
+def test_loss_and_gradient_are_trls(model_type, lora, settings, tmp_path):
+    steps = [
+        one_step(kind, tmp_path, model_type, lora, **settings) for kind in (SharedPrefixGRPOTrainer, trl.GRPOTrainer)
+    ]
+    # TRL logs the mean of the micro-batches' means, which depends on how they were dealt.
+    whole = settings.get("gradient_accumulation_steps") == 1
+    assert_same_step(*steps, figures=["loss", "reward", *(["kl", "entropy"] if whole else [])])
+
+
+def test_rloo_is_trls(tmp_path):
+    ours = one_step(SharedPrefixGRPOTrainer, tmp_path, "qwen2_5_vl", options={"algorithm": "rloo"})
+    assert_same_step(ours, one_step(trl.RLOOTrainer, tmp_path, "qwen2_5_vl"), figures=[])
+
+
+def test_reinforce_plus_plus_charges_a_token_for_later_divergence_only():
+    mask, penalties = torch.tensor([[1, 1, 1], [1, 0, 0]]), torch.tensor([[0.1, 0.2, 0.3], [0.5, 9, 9]])
+    returns = torch.tensor([0.4, 0.5, 0.7, -0.5])
+    advantages = whitened_returns(torch.tensor([1.0, 0.0]), penalties, mask, gather=lambda tensor: tensor)
+    torch.testing.assert_close(advantages[mask.bool()], (returns - returns.mean()) / returns.std(correction=0))
+
+
+def test_two_processes_give_one_processs_gradient(tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    subprocess.run([*launch, "--standalone", grpo_steps.__file__, tmp_path], check=True, timeout=600)
+    for spread, alone in zip(torch.load(tmp_path / "1" / "steps.pt"), spread_steps(tmp_path, 1), strict=True):
+        assert (spread[0]["processes"], alone[0]["processes"]) == (2, 1)
+        assert_same_step(spread, alone)
+
+
+@pytest.mark.parametrize("model_type", ["qwen2_5_vl", "idefics3"])
+def test_each_prompt_is_encoded_three_times_a_step(model_type, tmp_path):
+    batches = {"per_device_train_batch_size": GENERATIONS, "gradient_accumulation_steps": len(SIZES)}
+    trainer = make_trainer(SharedPrefixGRPOTrainer, tmp_path, model_type, max_completion_length=5, **batches)
+    placeholders = []
+    for model in (trainer.model, trainer.ref_model):
+        count = lambda _, ids, token=model.config.image_token_id: placeholders.append(int((ids[0] == token).sum()))  # noqa: E731
+        model.get_input_embeddings().register_forward_pre_hook(count)
+    trainer.train()
+    rows = trainer.train_dataset[:]
+    texts = trainer.processing_class.apply_chat_template(rows["prompt"])
+    prompts = trainer.processing_class(text=texts, images=[[image] for image in rows["image"]])["input_ids"]
+    assert sum(placeholders) == 3 * sum(ids.count(trainer.model.config.image_token_id) for ids in prompts)
+
+
+@pytest.mark.parametrize(("model_type", "lora"), [("qwen3_vl", False), ("idefics3", True)])
+def test_rollouts_after_an_update_use_the_new_weights(model_type, lora, tmp_path, monkeypatch):
+    trainer = make_trainer(SharedPrefixGRPOTrainer, tmp_path, model_type, lora, max_completion_length=6)
+    row, logits, grow = trainer.train_dataset[0], [], SampleTree.grow
+    text = trainer.processing_class.apply_chat_template(row["prompt"], add_generation_prompt=True)
+    inputs = trainer.processing_class(text=text, images=row["image"], return_tensors="pt")
+    before = trainer.model(**inputs).logits[0, -1]
+    trainer.train()
+
+    monkeypatch.setattr(SampleTree, "grow", lambda tree, rows: (logits.append(rows.clone()), grow(tree, rows)))
+    (completion,), _, _ = trainer._generate_single_turn(inputs["input_ids"].tolist(), [[row["image"]]], 1)
+    for name, more in {"input_ids": completion[:-1], "attention_mask": 1, "mm_token_type_ids": 0}.items():
+        if name in inputs:
+            inputs[name] = torch.cat([inputs[name], torch.tensor(more).expand(1, len(completion) - 1)], 1)
+    after = trainer.model.eval()(**inputs).logits[0, -len(completion) :]
+    assert (after[0] - before).abs().max() > 0.05
+    torch.testing.assert_close(torch.cat(logits), after, atol=1e-3, rtol=0)
+
+
+def test_a_model_that_favours_the_image_placeholder_never_samples_it(tmp_path):
+    trainer = make_trainer(SharedPrefixGRPOTrainer, tmp_path, "qwen2_5_vl", max_completion_length=4)
+    placeholder, sampled = torch.tensor([trainer.model.config.image_token_id]), []
+    trainer.model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, placeholder, 100.0))
+    trainer.reward_funcs[0] = lambda completion_ids, **_: sampled.extend(completion_ids) or [0.0] * len(completion_ids)
+    trainer.train()
+    assert len({tuple(ids) for ids in sampled}) == GENERATIONS * len(SIZES)
+    assert all(placeholder.item() not in ids for ids in sampled)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "settings", "said"), [("llava", {}, "architecture is llava"), ("idefics3", {"top_k": 1}, "sampling")]
+)
+def test_what_cannot_be_shared_runs_on_trls_code_and_says_so(model_type, settings, said, tmp_path):
+    with pytest.warns(UserWarning, match=said):
+        trainer = make_trainer(SharedPrefixGRPOTrainer, tmp_path, model_type, max_completion_length=3, **settings)
+    trainer.train()
+    assert trainer.state.log_history[0]["frac_reward_zero_std"] == ("top_k" in settings)
+
+
+def test_trls_private_parts_are_as_we_know_them():
+    expected = {
+        "_tokenize_prompts": "prompts",
+        "_generate_single_turn": "prompt_ids images num_generations",
+        "_get_per_token_logps_and_entropies": "model input_ids attention_mask logits_to_keep batch_size "
+        "compute_entropy compute_aux_loss images sampling_mask",
+        "_get_image_inputs": "images input_ids",
+        "_prepare_inputs": "generation_batch",
+        "_calculate_rewards": "inputs prompts completions completion_ids_list",
+        "_generate_and_score_completions": "inputs",
+    }
+    for name, parameters in expected.items():
+        assert list(inspect.signature(getattr(trl.GRPOTrainer, name)).parameters)[1:] == parameters.split(), name
+    source = inspect.getsource(trl.GRPOTrainer)
+    assert "self._buffered_inputs[self._step % self.args.steps_per_generation]" in source
+    assert "fused_lm_head=True" in source
