@@ -14,20 +14,20 @@ import torch
 from transformers import AutoModelForImageTextToText, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from .checks import check_number, check_sampling
 from .families import Family, family_by_id, get_family
 from .grounding import Query, Run, run_searches
 from .hub.cards import History, history_of
 from .hub.checkpoints import DEFAULT_MODEL, family_of, save_checkpoint, served_family
 from .hub.layout import is_hub_id
 from .hub.publish import push_model
-from .hub.upload import Push, check_repo_id
+from .hub.upload import Push
 from .queries import make_query
 from .sampling import Request
 from .sampling.endpoint import ENDPOINT_OPTIONS, EndpointSampler, ServedModel
 from .sampling.local import local_sampler
 from .screen import ImageSource, load_image
 from .search import SEARCHES, make_search
-from .search.base import check_number, check_sampling
 
 TASK = "gui-grounding"
 Result = dict[str, Any]
@@ -195,7 +195,6 @@ class ReGUIDEGroundingPipeline(Pipeline):
         Args:
             **options: `private` (True; a public repo is then refused), `dry_run`, `token` and `commit_message`.
         """
-        check_repo_id(repo_id)
         if self.folder:
             history = history_of(self.folder)
         else:

@@ -31,7 +31,8 @@ def convert(name: str | None, arguments: Sequence[str] | None = None) -> int:
             count, unit = args.limit or uground.PAPER_ROWS, args.box_unit or uground.UNIT
             rows = load_rows(uground.sample_uground(args.source or uground.SOURCE, count, args.seed, unit))
         else:
-            rows = load_rows(args.source or name, **reading | ({"benchmark": name} if name else {}))
+            reading["benchmark"] = name or args.benchmark
+            rows = load_rows(args.source or str(name), **reading)
         card = describe_rows(rows, name or args.source, args.seed)
         export_rows(rows, args.out, address=args.push, **card)
         print(f"{len(rows)} rows in {args.out}")
