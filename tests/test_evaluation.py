@@ -210,6 +210,15 @@ def test_rows_may_be_added_or_moved_but_not_changed(tmp_path, rows, ground):
             evaluate_model(write_lines(rows, changed), ground, out)
 
 
+def test_scores_are_broken_down_by_kind_also_if_it_is_added_after_the_run(tmp_path, rows, ground, capsys):
+    evaluate_model(rows, ground, tmp_path / "out", search="greedy")
+    write_lines(rows, [row | {"Kind": "label" if row["instruction"] == "blue" else "look"} for row in read_lines(rows)])
+    kinds = evaluate_model(rows, ground, tmp_path / "out", search="greedy")["breakdown"]["kind"]
+    assert {name: (kind["correct"], kind["total"]) for name, kind in kinds.items()} == {"label": (0, 4), "look": (8, 8)}
+    assert len(ground.sampler.calls) == 4 and main(["score", str(tmp_path / "out")]) == 0
+    assert "By kind" in capsys.readouterr().out and "By kind" in (tmp_path / "out" / "report.html").read_text()
+
+
 def test_a_folder_in_other_use_is_left_alone(tmp_path, rows, ground):
     theirs = write_lines(tmp_path / "theirs" / "predictions.jsonl", [{"mine": 1}])
     with pytest.raises(FileExistsError, match="would be overwritten"):

@@ -116,5 +116,6 @@ def _print_scores(scores: Scores, out: str | None, as_json: bool = False) -> int
         print(json.dumps(scores))
     else:
         report = [f"The report is {Path(out, 'report.html')}"] if out else []
-        print(*tables.main_tables(scores), tables.headline(scores), *tables.warnings(scores), *report, sep="\n")
+        shown = [*tables.main_tables(scores), *tables.breakdown_tables(scores, only="kind")]
+        print(*shown, tables.headline(scores), *tables.warnings(scores), *report, sep="\n")
     return 0 if scores["complete"] else 1

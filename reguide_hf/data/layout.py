@@ -12,7 +12,7 @@ from .boxes import BOX_FORMATS, Unit, bounds, check_unit, check_within, read_box
 from .records import Record, plain_name
 
 LABELS = ("platform", "element_type", "group")
-FIELDS = ("image", "instruction", "box", "id", "polygon", *LABELS)
+FIELDS = ("image", "instruction", "box", "id", "polygon", *LABELS, "kind")
 BOX_COLUMNS = {"box_xyxy": "xyxy", "box_xywh": "xywh", "box": None, "bbox": None}
 """The columns that are taken for the box, and the format that each one's name declares."""
 

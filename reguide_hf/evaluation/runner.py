@@ -21,11 +21,13 @@ from .examples import Examples
 from .log import RunFolder, differences
 from .processes import Processes
 from .report import publish
-from .scoring import FAILED, Scores, as_reference, is_correct, summarise, without_images
+from .scoring import BREAKDOWNS, FAILED, Scores, as_reference, is_correct, summarise, without_images
 
 BATCH_SIZE = 8
 ERRORS_SHOWN = 5
 ANSWER_FIELDS = ("point", "status", "correct", "agreement", "reasoning", "trace", "error")
+# A folder may be moved and a row relabelled, since neither changes an answer.
+MAY_CHANGE = dict.fromkeys(("image", *BREAKDOWNS))
 
 
 def evaluate_model(
@@ -101,7 +103,7 @@ class Run:
                 folder.check_continues(self.settings)
                 self._check_same_rows(examples)
                 folder.describe(description | {"settings": self.settings})
-                folder.predictions.tidy()
+                folder.predictions.write(_relabelled(line, examples) for line in folder.predictions)
                 for stale in (folder.scores_file, folder.report_file, folder.steps.path):
                     stale.unlink(missing_ok=True)
             self.processes.wait_for_all()
@@ -119,7 +121,7 @@ class Run:
             if line["id"] in examples.positions:
                 facts = examples.facts(examples.positions[line["id"]])
                 asked = {name: value for name, value in line.items() if name not in ANSWER_FIELDS}
-                changes = differences(asked | {"image": None}, facts | {"image": None})  # a folder may be moved
+                changes = differences(asked | MAY_CHANGE, facts | MAY_CHANGE)
             if changes:
                 raise ValueError(
                     f"{self.folder.path} holds an answer to row {line['id']!r}, but {changes[0]}. "
@@ -188,6 +190,15 @@ class Run:
         if self._errors_shown <= ERRORS_SHOWN:
             tqdm.write(f"Row {id_} failed, and the run goes on. {message}", file=sys.stderr)
         return message
+
+
+def _relabelled(line: Record, examples: Examples) -> Record:
+    if line["id"] not in examples.positions:
+        return line
+    labels = {
+        name: value for name, value in examples.facts(examples.positions[line["id"]]).items() if name in BREAKDOWNS
+    }
+    return {name: value for name, value in line.items() if name not in BREAKDOWNS} | labels
 
 
 def error_message(error: Exception) -> str:

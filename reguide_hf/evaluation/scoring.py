@@ -16,7 +16,7 @@ Scores = dict[str, Any]
 FAILED = "error"
 """The status of a row that could not be run. It says nothing about the model."""
 
-BREAKDOWNS = (*LABELS, "application", "capabilities")
+BREAKDOWNS = (*LABELS, "kind", "application", "capabilities")
 REFERENCE_FIELDS = ("box_xyxy", "polygon", *BREAKDOWNS)
 SIZE_BANDS = {"under 16 px": 16, "16 to 32 px": 32, "32 to 64 px": 64, "64 to 128 px": 128, "128 px and over": math.inf}
 """Targets by the side of a square with their box's area."""

@@ -93,10 +93,10 @@ def main_tables(scores: Scores) -> list[Table]:
     return [Table("Accuracy (%)", rows)]
 
 
-def breakdown_tables(scores: Scores) -> list[Table]:
+def breakdown_tables(scores: Scores, only: str | None = None) -> list[Table]:
     tables = []
     for name, groups in sorted(scores["breakdown"].items(), key=lambda item: (item[0] != "size", len(item[1]))):
-        if name == "cells" or (len(groups) == 1 and name != "size"):
+        if name == "cells" or only not in (None, name) or (len(groups) == 1 and name != "size"):
             continue
         largest = sorted(groups, key=lambda group: -groups[group]["total"])[:MOST_GROUPS]
         title = (
