@@ -202,3 +202,51 @@ def test_a_refinement_sharpens_scans_point_and_cannot_overturn_it(third, x):
     respond = in_turn(at(100, 100), at(100, 100), third)
     outcome, _ = scan(respond, Window(0, 0, 512, 512), refinements=1, zoom=2**0.5)
     assert outcome.point == pytest.approx((x, 100))
+
+
+def adaptive(respond, screen=FULL_HD, **settings):
+    return drive(make_search("adaptive", **settings), screen, respond)
+
+
+def test_adaptive_stops_after_one_look_when_an_unshrunk_screen_gets_one_answer():
+    outcome, views = adaptive(perfect((700, 300)))
+    assert (outcome.point, outcome.agreement, len(views)) == ((700, 300), 1, 1)
+
+
+def test_adaptive_shrinks_a_large_screen_and_lets_the_closer_look_count_more():
+    outcome, views = adaptive(in_turn(at(2000, 1000), at(2010, 1000)), Window(0, 0, 3840, 2160))
+    assert views[0].size[0] * views[0].size[1] == pytest.approx(2_100_000, rel=0.01)
+    assert (len(views), views[1].size) == (2, (1024, 1024))
+    assert outcome.point == pytest.approx((2008, 1000))
+
+
+def test_adaptive_keeps_a_second_hypothesis():
+    def respond(view, round_):
+        return [at(200, 200)] * 4 + [at(1700, 900)] * 2 if round_ == 0 else perfect((1700, 900))(view, round_)
+
+    outcome, views = adaptive(respond)
+    assert (outcome.point, len(views)) == ((1700, 900), 3)
+
+
+def test_adaptive_widens_the_closer_look_to_hold_scattered_samples():
+    _, views = adaptive(in_turn([at(900, 500)] * 4 + [at(1200, 500)] * 2, at(1200, 500), at(1200, 500)))
+    assert views[1].window.size == (750, 750)
+
+
+def test_adaptive_sweeps_a_screen_that_is_unreadable_whole_unless_told_not_to():
+    def respond(view, round_):
+        return REFUSAL if view.window == FULL_HD else perfect((1500, 100))(view, round_)
+
+    assert adaptive(respond)[0].point == (1500, 100)
+    assert adaptive(respond, sweep=False)[0].status == "not_found"
+
+
+def test_adaptive_does_not_click_a_first_guess_that_closer_looks_refuse():
+    first = [at(500, 500)] * 5 + [REFUSAL]
+    assert adaptive(lambda view, round_: REFUSAL if round_ else first)[0].status == "not_found"
+
+
+def test_adaptive_first_sees_a_long_page_in_pieces():
+    outcome, views = adaptive(perfect((600, 15_000)), Window(0, 0, 1280, 20_000))
+    assert outcome.point == (600, 15_000)
+    assert max(view.window.size[1] for view in views) == 3 * 1280

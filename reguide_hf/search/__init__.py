@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ..checks import check_choice
+from .adaptive import Adaptive
 from .base import Answer, Outcome, Search, Steps, View
 from .greedy import Greedy
 from .narrowing import Narrowing
@@ -11,7 +12,14 @@ from .reguide import ReGUIDE
 from .scan import Scan
 from .zoom import Zoom
 
-SEARCHES: dict[str, Any] = {"greedy": Greedy, "reguide": ReGUIDE, "narrowing": Narrowing, "zoom": Zoom, "scan": Scan}
+SEARCHES: dict[str, Any] = {
+    "greedy": Greedy,
+    "reguide": ReGUIDE,
+    "narrowing": Narrowing,
+    "zoom": Zoom,
+    "scan": Scan,
+    "adaptive": Adaptive,
+}
 
 
 def make_search(name: str, /, **settings: Any) -> Search:

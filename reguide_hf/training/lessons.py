@@ -41,10 +41,11 @@ class Question:
 
 @dataclass(frozen=True)
 class Lesson:
-    """A view at the size the model sees, and questions about it."""
+    """A view at the size the model sees, and questions about it. A caption is a place in it (0-1) and what is there."""
 
     view: Image.Image
     questions: list[Question]
+    captions: list[tuple[Point, str]] = field(default_factory=list)
 
 
 @dataclass
@@ -63,6 +64,8 @@ class LessonSettings:
             suits bare names, as captured rows have, and leaves alone rows whose `kind` is not `text`.
         spread: The label is a bell curve over the target, with this share of its sides as standard deviation. A digit
             that is nearly right then counts as nearly right. With 0 the label is the exact centre.
+        captions: For SmolVLM: also train the image token under each control to name it, and its own tile. An answer
+            teaches what an icon is only once the model finds the icon, and this does so from the start.
     """
 
     crop_sides: list[int] | None = None
@@ -72,6 +75,7 @@ class LessonSettings:
     refusal_share: float = 0.4
     rephrased_share: float = 0.0
     spread: float = 0.0
+    captions: bool = False
 
 
 class Lessons(torch.utils.data.Dataset[Lesson]):
@@ -101,14 +105,15 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         tiles = max(1, math.prod(seen) / self.family.tile**2) if self.family.tile else 1
 
         # A target that the window cuts is neither clearly there nor clearly gone, so it is not asked for.
-        inside = [row for row in present if window.holds(row.get("context_xyxy") or row["aim"])]
+        inside = [row for row in present if window.holds(row["needs"])]
         asked = rng.sample(inside, min(len(inside), round(self.settings.questions * math.sqrt(tiles))))
         questions = [self._pointing(row, framing, rng) for row in asked]
         if self.family.refusal:
-            gone = [row for row in rows if not row["box_xyxy"] or not window.touches(row["aim"])]
+            gone = [row for row in rows if not row["box_xyxy"] or not window.touches(row["needs"])]
             for row in _most_alike(gone, inside, math.ceil(len(asked) * self.settings.refusal_share), rng):
                 questions.append(Question(self._instruction(row, rng), self.family.write(None, seen)))
-        return Lesson(framing.cut(screenshot), questions)
+        names = {framing.to_unit(centre_of(row["aim"])): name for row in inside if (name := _name_of(row))}
+        return Lesson(framing.cut(screenshot), questions, list(names.items()) if self.settings.captions else [])
 
     def _pointing(self, row: dict[str, Any], framing: Framing, rng: random.Random) -> Question:
         def answer(point: Point) -> str:
@@ -133,7 +138,7 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         columns, rows, _ = rng.choices(self.settings.grids, [weight for *_, weight in self.settings.grids])[0]
         stretch = math.exp(rng.uniform(-0.2, 0.2)) if rng.random() < 0.3 else 1
         size = (columns * side * stretch, rows * side / stretch)
-        window = random_window(screen, anchor.get("context_xyxy") or anchor["aim"], size, rng)
+        window = random_window(screen, anchor["needs"], size, rng)
         scale = self.family.tile / side if self.family.tile else 1
         return self.family.framing(window, (round(window.size[0] * scale), round(window.size[1] * scale)))
 
@@ -147,8 +152,20 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
 
 
 def _with_aim(row: dict[str, Any], screen: Window) -> dict[str, Any]:
-    """Aim at a control's text where the row gives it, since the middle of a wide, borderless box cannot be seen."""
-    return {**row, "aim": row["box_xyxy"] and visible_part(row.get("text_xyxy") or row["box_xyxy"], screen)}
+    """Aim at a control's text where the row gives it, since the middle of a wide, borderless box cannot be seen.
+
+    To be answerable, a view `needs` that, and any label or neighbour by which the control is asked for.
+    """
+    if not row["box_xyxy"]:
+        return row
+    aim = visible_part(row.get("text_xyxy") or row["box_xyxy"], screen)
+    return {**row, "aim": aim, "needs": visible_part(row.get("context_xyxy") or aim, screen)}
+
+
+def _name_of(row: dict[str, Any]) -> str | None:
+    if row.get("element_type") == "icon":
+        return row.get("reasoning")
+    return row["instruction"] if row.get("kind", "text") == "text" else None
 
 
 def _quarter(unit: Point) -> str:
