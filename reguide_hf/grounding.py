@@ -12,6 +12,7 @@ from PIL import Image
 from .families import Family
 from .sampling import Completion, Request, Sampler
 from .screen import Framing, Size, Window
+from .screen.framing import Sheet, SheetFraming
 from .search import Answer, Outcome, Search, View
 
 
@@ -52,7 +53,7 @@ def run_searches(
         for index, views in wanted.items():
             query = queries[index]
             for view in views:
-                framing = sampler.family.framing(view.window, view.size)
+                framing = _framing(view, sampler.family)
                 key = (id(query.screenshot), framing)
                 if key not in pixels:
                     pixels[key] = framing.cut(query.screenshot)
@@ -68,7 +69,7 @@ def run_searches(
             runs[index].seconds += seconds_a_view * len(views)
             answers = []
             for view in views:
-                completions, framing = next(replies), sampler.family.framing(view.window, view.size)
+                completions, framing = next(replies), _framing(view, sampler.family)
                 answers.append([read_completion(completion, sampler.family, framing) for completion in completions])
                 runs[index].views.append(_record(view, framing.seen, completions, answers[-1], seconds_a_view))
                 if on_view:
@@ -81,6 +82,14 @@ def run_searches(
         message = f"An answer was cut off at {max_new_tokens} tokens. Raise max_new_tokens= (--max-new-tokens)."
         warnings.warn(message, stacklevel=2)
     return runs
+
+
+def _framing(view: View, family: Family) -> Framing:
+    if view.overview is None:
+        return family.framing(view.window, view.size)
+    sheet = Sheet(view.window, view.overview, view.size or view.overview.size)
+    whole = family.framing(Window.whole(sheet.size))
+    return SheetFraming(whole.window, whole.canvas, whole.seen, sheet)
 
 
 def _ran_out_of_tokens(run: Run) -> bool:

@@ -27,6 +27,7 @@ from .sampling import Request
 from .sampling.endpoint import ENDPOINT_OPTIONS, EndpointSampler, ServedModel
 from .sampling.local import local_sampler
 from .screen import ImageSource, load_image
+from .screen.downloads import fetched
 from .search import SEARCHES, make_search
 
 TASK = "gui-grounding"
@@ -129,7 +130,8 @@ class ReGUIDEGroundingPipeline(Pipeline):
     ) -> Any:
         """Ground one instruction or a list of them on an image, or ground rows of `image` and `instruction`.
 
-        A list or tuple gives a list. A data set or any other iterable gives a lazy iterator.
+        A list or tuple gives a list. A data set or any other iterable gives a lazy iterator. An http(s) URL is fetched
+        if it is `image` itself, and never from a row.
 
         Args:
             batch_size: How many rows are searched together. A list of instructions always is. With an endpoint, a
@@ -152,10 +154,10 @@ class ReGUIDEGroundingPipeline(Pipeline):
                 yield from (self.postprocess(run, **reporting) for run in self._forward(batch, **running))
 
         if isinstance(instruction, list | tuple):
-            screenshot = load_image(image)
+            screenshot = load_image(fetched(image))
             queries = [make_query(screenshot, text, **reading) for text in instruction]
             return list(results(iter(queries), len(queries)))
-        inputs = image if instruction is None else {"image": image, "instruction": instruction}
+        inputs = image if instruction is None else {"image": fetched(image), "instruction": instruction}
         many = isinstance(inputs, Iterable | torch.utils.data.Dataset) and not isinstance(inputs, _SINGLE_INPUTS)
         lazy = results((self.preprocess(row, **reading) for row in (inputs if many else [inputs])), batch_size)
         return list(lazy) if isinstance(inputs, list | tuple) else lazy if many else next(lazy)
@@ -175,7 +177,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         check_number("max_new_tokens", max_new_tokens, 1, whole=True)
         check_number("min_new_tokens", min_new_tokens, 0, max_new_tokens, whole=True)
         query = make_query(
-            load_image(image), instruction, seed=self.call_defaults.get("seed") if seed is None else seed
+            load_image(fetched(image)), instruction, seed=self.call_defaults.get("seed") if seed is None else seed
         )
         view = self.family.framing(query.region).cut(query.screenshot)
         request = Request(

@@ -8,11 +8,9 @@ from typing import Any
 import torch
 from PIL import Image
 
-from .checks import check_number
+from .checks import MAX_INSTRUCTION_LENGTH, check_number, check_text
 from .grounding import Query
 from .screen import Size, Window
-
-MAX_INSTRUCTION_LENGTH = 4_000
 
 
 def make_query(
@@ -31,6 +29,7 @@ def _checked_instruction(instruction: object) -> str:
         raise ValueError("The instruction is empty. Say what to find, such as 'the Save button'.")
     if len(instruction) > MAX_INSTRUCTION_LENGTH:
         raise ValueError(f"The instruction has {len(instruction)} characters. Shorten it to {MAX_INSTRUCTION_LENGTH}.")
+    check_text("The instruction", instruction)
     return instruction.strip()
 
 

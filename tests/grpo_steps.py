@@ -46,7 +46,9 @@ def with_fixed_completions(trainer_class):
 def make_trainer(trainer_class, folder, model_type, lora=False, options=None, rows=None, **settings):
     """Plain gradient descent at rate 1, so that a step changes each weight by its gradient."""
     model, processor = build(model_type)
-    model.save_pretrained(folder / "base")
+    model.save_pretrained(folder / "base")  # by the first process alone
+    if torch.distributed.is_initialized():
+        torch.distributed.barrier()
     config_class = trl.RLOOConfig if issubclass(trainer_class, trl.RLOOTrainer) else trl.GRPOConfig
     defaults = {"per_device_train_batch_size": 6, "gradient_accumulation_steps": 2, "max_steps": 1, "beta": 0.3}
     defaults |= {"optim": "sgd", "learning_rate": 1.0, "lr_scheduler_type": "constant", "max_grad_norm": 0.0}
@@ -98,6 +100,6 @@ def spread_steps(folder, processes):
 
 if __name__ == "__main__":
     torch.distributed.init_process_group("gloo")
-    own = Path(sys.argv[1], str(torch.distributed.get_rank()))
-    torch.save(spread_steps(own, torch.distributed.get_world_size()), own / "steps.pt")
+    steps = spread_steps(Path(sys.argv[1]), torch.distributed.get_world_size())
+    torch.save(steps, Path(sys.argv[1], f"{torch.distributed.get_rank()}.pt"))
     torch.distributed.destroy_process_group()

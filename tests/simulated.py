@@ -43,7 +43,6 @@ DIALECTS = {
     "reguide-qwen3": (1000, "<think>The tab.</think><answer>({x:.0f},{y:.0f})</answer>"),
     "reguide-sft": ("pixels", "({x:.0f}, {y:.0f})"),
     "mini": (80, "<think>top left</think>({x:02.0f},{y:02.0f})"),
-    "mini-grid": ("tiles", "<think>link</think>({x:03.0f},{y:03.0f})"),
 }
 
 
@@ -64,9 +63,6 @@ def say(box, size, dialect):
     if box is None:
         return "[-1,-1]"
     frame, template = DIALECTS[dialect]
-    if frame == "tiles":
-        x, y = (pixel // 512 * 100 + pixel % 512 / 512 * 80 for pixel in centre_of(box))
-        return template.format(x=x, y=y)
     scale = (1, 1) if frame == "pixels" else (frame / size[0], frame / size[1])
     x1, y1, x2, y2 = (edge * factor for edge, factor in zip(box, scale * 2, strict=True))
     x, y = centre_of((x1, y1, x2, y2))

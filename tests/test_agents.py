@@ -8,10 +8,10 @@ from simulated import image_of, parts_of, reply, serving, status
 
 from reguide_hf.cli import evaluation as command
 from reguide_hf.cli import main
-from reguide_hf.data.layout import upright_size
 from reguide_hf.evaluation import AgentData, compare_runs, evaluate_agent, score_run
 from reguide_hf.evaluation.agents import android_control, mind2web
 from reguide_hf.evaluation.agents.blocks import cut_blocks
+from reguide_hf.screen import upright_size
 
 CLICK = {"action_type": "click", "element": "red"}
 TAP = {"action_type": "click", "x": 30, "y": 30}

@@ -1,6 +1,7 @@
 """Reading answers: the shapes that models write, and the answers that real ones have published."""
 
 import json
+import time
 
 import pytest
 from hypothesis import given
@@ -154,6 +155,18 @@ def test_any_text_gives_a_point_inside_the_view_or_none(text):
     reading = FAMILIES["mini"].read(text, (512, 512))
     assert (reading.status == "found") == (reading.unit is not None)
     assert reading.unit is None or hits(reading.unit, (0, 0, 1, 1))
+
+
+LOOPS = [" ", "\n", "1", "1, ", "(1,2),", "<box>", "<ref>", "<|object_ref_start|>", 'text:"\\', '"x":[', "</think>(1"]
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_model_that_loops_is_read_in_linear_time(loop):
+    """The bound is far above what this takes, and far below what the square of the length would."""
+    started = time.process_time()
+    for opening in ("", "Thought:", '{"point_2d": [1, 2'):
+        FAMILIES["mini"].read(opening + loop * (100_000 // len(loop)) + "(", (512, 512), cut_off=True)
+    assert time.process_time() - started < 3
 
 
 def published(public_data, name):

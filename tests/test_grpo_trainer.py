@@ -56,7 +56,7 @@ def test_reinforce_plus_plus_charges_a_token_for_later_divergence_only():
 def test_two_processes_give_one_processs_gradient(tmp_path):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     subprocess.run([*launch, "--standalone", grpo_steps.__file__, tmp_path], check=True, timeout=600)
-    for spread, alone in zip(torch.load(tmp_path / "1" / "steps.pt"), spread_steps(tmp_path, 1), strict=True):
+    for spread, alone in zip(torch.load(tmp_path / "1.pt"), spread_steps(tmp_path, 1), strict=True):
         assert (spread[0]["processes"], alone[0]["processes"]) == (2, 1)
         assert_same_step(spread, alone)
 

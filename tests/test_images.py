@@ -1,12 +1,13 @@
 import base64
 import io
+import random
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from reguide_hf import draw
-from reguide_hf.screen import load_image
+from reguide_hf.screen import load_image, upright_size
 
 
 def test_exif_rotation_is_applied_once_by_every_route(tmp_path, noise):
@@ -34,6 +35,68 @@ def test_sixteen_bit_grey_is_scaled_not_clipped():
     assert load_image(grey).getpixel((0, 0)) == (64, 64, 64)
 
 
+def saved(picture, file_format, **options):
+    picture.save(file := io.BytesIO(), file_format, **options)
+    return file.getvalue()
+
+
+def header_only(width, height):
+    """With no pixels behind it, so that any attempt to decode it would give another error."""
+    return f"P6 {width} {height} 255\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("file_format", "modes"),
+    {
+        "PNG": "1 L LA P RGB RGBA I;16",
+        "JPEG": "L RGB CMYK",
+        "WEBP": "RGB RGBA",
+        "BMP": "1 L P RGB",
+        "GIF": "L P",
+        "TIFF": "1 L LA P RGB RGBA CMYK I;16 I;16B",
+    }.items(),
+)
+def test_every_format_and_mode_gives_the_same_picture(file_format, modes):
+    grey = np.zeros((16, 32), np.uint8)
+    for mode in modes.split():
+        grey[:, 16:] = 255 if mode == "1" else 153
+        if mode.startswith("I;16"):
+            picture = Image.fromarray((grey * np.uint16(257)).astype(">u2" if mode == "I;16B" else "<u2"))
+        else:
+            picture = Image.fromarray(grey).convert(mode)
+        data = saved(picture, file_format, **{"lossless": True} if file_format == "WEBP" else {})
+        for source in (data, picture, Image.open(io.BytesIO(data)), grey[..., None], grey * np.uint16(257)):
+            assert np.allclose(load_image(source), grey[..., None], atol=2), mode
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "late PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_the_size_from_the_header_is_that_of_the_loaded_image(file_format, orientation, noise):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = saved(noise(8, 4), file_format.split()[-1], exif=exif)
+    if file_format == "late PNG":  # the EXIF chunk after the pixels, where some editors put it
+        start, pixels, end = (data.index(name) - 4 for name in (b"eXIf", b"IDAT", b"IEND"))
+        data = data[:start] + data[pixels:end] + data[start:pixels] + data[end:]
+    assert upright_size(data) == load_image(data).size == ((4, 8) if orientation > 4 else (8, 4))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("file_format", ["PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF"])
+def test_a_damaged_file_gives_a_picture_or_says_what_is_wrong(file_format, noise):
+    exif, rng = Image.Exif(), random.Random(0)
+    exif.update({0x0112: 6, 0x011A: 72.0, 0x0131: "an editor"})
+    whole = saved(noise(8, 4), file_format, exif=exif)
+    for _ in range(300):
+        data = bytearray(whole[: rng.choice([None, rng.randrange(1, len(whole))])])
+        data[rng.randrange(len(data))] = rng.randrange(256)
+        try:
+            assert load_image(bytes(data), max_pixels=10**5).mode == "RGB"
+        except ValueError as error:
+            assert str(error).startswith("The image data ")
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_bad_images_are_named(tmp_path, noise):
     noise().save(tmp_path / "whole.png")
     (tmp_path / "cut.png").write_bytes((tmp_path / "whole.png").read_bytes()[:900])
@@ -44,7 +107,13 @@ def test_bad_images_are_named(tmp_path, noise):
         (tmp_path / "gone.png", FileNotFoundError, "gone.png"),
         (np.zeros((3, 8, 8), np.float32), ValueError, "Give uint8"),
         (Image.new("RGB", (0, 5)), ValueError, "no pixels"),
-        ("https://example.com/a.png", ValueError, "is not a path"),
+        ("iVBORw0KGgo" * 200, ValueError, "is not a path"),
+        ("data:image/png;base64,iVBOR", ValueError, "data URL is damaged"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 8 8\n", ValueError, "is not an image"),
+        (Image.new("F", (2, 2), 0.5), ValueError, "32-bit"),
+        (Image.new("1", (1, 200_001)), ValueError, "is 1x200001. Crop or shrink"),
+        (header_only(13_350, 13_350), ValueError, "is 13350x13350. Crop or shrink it to 178 million"),
+        (header_only(60_000, 60_000), ValueError, "too many pixels"),
         (7, TypeError, "not int"),
     ]:
         with pytest.raises(error, match=message):

@@ -58,7 +58,7 @@ def test_mistakes_are_tool_errors_that_name_their_cause(ground, shot):
     mistakes = {
         "No such file": {"image": shot + ".missing"},
         "is not an image": {"image": __file__},
-        "is not a path": {"image": "http://127.0.0.1/shot.png"},
+        "is an address": {"image": "http://127.0.0.1/shot.png"},
         "The instruction is empty": {"instructions": ["red", " "]},
         "at least 1 item": {"instructions": []},
         "give four numbers": {"region": [1, 2]},

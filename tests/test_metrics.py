@@ -4,6 +4,7 @@ from pathlib import Path
 
 import evaluate
 import gradio
+import httpx
 import numpy as np
 import pytest
 from colour_screens import own_caches, read_lines  # noqa: F401
@@ -98,6 +99,24 @@ def test_each_app_scores_its_own_example(name):
     assert scores.get("benchmark", "mind2web") == name
     with pytest.raises(gradio.Error, match="not JSON"):
         app.fn("(1, 2)", references)
+
+
+def test_an_app_relays_no_url_and_keeps_no_upload(monkeypatch, tmp_path):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    app = runpy.run_path(str(SPACES / "screenspot" / "app.py"))["app"]
+    _, url, _ = app.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
+    try:
+        with httpx.Client(base_url=f"{url}gradio_api/", trust_env=False, timeout=60) as client:
+
+            def compute(*data):
+                return client.get(f"call/compute/{client.post('call/compute', json={'data': data}).json()['event_id']}")
+
+            assert '"correct": 1' in compute("[[20, 30]]", json.dumps([BOX])).text
+            assert "fetches no URL" in compute({"path": url, "meta": {"_type": "gradio.FileData"}}, "[]").text
+            assert client.get(f"file={url}").text == "This demo does not offer that."
+            assert client.post("upload", files={"files": b"anything"}).status_code == 413
+    finally:
+        app.close(verbose=False)
 
 
 def test_published_answers_on_screenspot_pro(public_data):

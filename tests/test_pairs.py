@@ -29,7 +29,7 @@ def screens_and_boxes(draw):
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(screens_and_boxes(), st.integers(), st.sampled_from(["reguide", "reguide-qwen3", "mini", "mini-grid"]))
+@given(screens_and_boxes(), st.integers(), st.sampled_from(["reguide", "reguide-qwen3", "mini"]))
 def test_a_crop_holds_its_target_and_its_label_maps_back_to_the_centre(screen_and_box, seed, name):
     (screen, box), family = screen_and_box, FAMILIES[name]
     crop = random_crop(screen, box, random.Random(seed))

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import tarfile
@@ -8,6 +9,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from colour_screens import make_rows, own_caches, save_screen, write_lines  # noqa: F401
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from reguide_hf import load_rows
@@ -43,6 +46,50 @@ def test_files_as_people_save_them_give_the_same_rows(tmp_path, name, text):
     image = {"bytes": None, "path": str(tmp_path / "a.png")}
     expected = [row | {"id": str(number), "image": image} for number, row in enumerate([ROW, SECOND], 1)]
     assert plain(load_rows(tmp_path / name)) == expected
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.text("a1ü保 ,;|\t\n\"'[]{}\\\u2028").map("x{}x".format), min_size=1, max_size=3),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_any_instruction_survives_a_spreadsheet_and_json_lines(tmp_path, instructions, delimiter, encoding):
+    rows = [ROW | {"instruction": instruction} for instruction in instructions]
+    with (tmp_path / "rows.csv").open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows([ROW, *(row.values() for row in rows)])
+    (tmp_path / "rows.jsonl").write_text("\n".join(json.dumps(row, ensure_ascii=False) for row in rows), encoding)
+    for name in ("rows.csv", "rows.jsonl"):
+        assert load_rows(tmp_path / name).remove_columns("id").to_dict() | {"image": None} == {
+            "image": None,
+            "instruction": instructions,
+            "box_xyxy": [ROW["box_xyxy"]] * len(rows),
+        }
+
+
+@pytest.mark.parametrize("trust_paths", [False, True])
+def test_windows_paths_are_read_unless_they_name_a_drive(tmp_path, trust_paths):
+    rows = write_lines(tmp_path / "rows.jsonl", [ROW | {"image": r".\shots\a.png"}])
+    assert plain(load_rows(rows, trust_paths=trust_paths))[0]["image"]["path"] == str(tmp_path / "shots" / "a.png")
+    with pytest.raises(ValueError, match=r"line 1: .* is on a Windows drive"):
+        load_rows(write_lines(rows, [ROW | {"image": r"C:\shots\a.png"}]), trust_paths=trust_paths)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("a.jsonl", LINES + "[" * 10**5, "line 3: this is not a row"),
+        ("b.jsonl", json.dumps(ROW | {"box_xyxy": [0, 0, 1, 10**400]}), "line 1: the box is"),
+        ("c.jsonl", json.dumps(ROW | {"instruction": "\ud83d"}), "line 1: the instruction has a broken character"),
+        ("d.csv", CSV + 'a.png,"' + "x" * 10**6, "line 4: field larger"),
+        ("e.csv", "Image,IMAGE,instruction,box_xyxy\na.png,b.png,Save,", "line 2: several of .* could be image"),
+    ],
+    ids=["nesting", "a vast number", "half an emoji", "an open quote", "two spellings"],
+)
+def test_what_the_readers_choke_on_is_named_with_its_line(tmp_path, name, text, complaint):
+    (tmp_path / name).write_bytes(text.encode())
+    with pytest.raises(ValueError, match=f"{name}, {complaint}"):
+        load_rows(tmp_path / name)
 
 
 def test_other_columns_are_kept_although_sparse_or_mixed(tmp_path):

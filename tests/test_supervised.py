@@ -65,11 +65,10 @@ def weights(adapter):
     return load_file(adapter / "adapter_model.safetensors")
 
 
-@pytest.mark.parametrize("name", ["mini", "mini-grid", "reguide", "qwen3-vl"])
+@pytest.mark.parametrize("name", ["mini", "reguide", "qwen3-vl"])
 def test_every_label_points_at_its_target_and_refusals_are_true(name, row_file):
     family = FAMILIES[name]
     settings = LessonSettings(crop_sides=[100, 700], whole_screen_share=0.1, refusal_share=1, spread=0.15)
-    settings.grids += [[2, 1, 1], [3, 2, 1]]
     statuses = set()
     for lesson in Lessons(reguide_hf.load_rows(row_file), family, settings, count=40, seed=0):
         pixels, (width, height) = np.asarray(lesson.view), lesson.view.size

@@ -4,17 +4,22 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
-from . import card, check, data, demo, evaluation, locate, mcp, push, train
+from . import ablate, card, check, data, demo, evaluation, explain, locate, mcp, push, train
 
-COMMANDS = [locate, check, evaluation, data, train, card, push, demo, mcp]
+COMMANDS = [locate, check, evaluation, ablate, explain, data, train, card, push, demo, mcp]
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, like every other error."""
+        self.exit(2, f"{self.prog}: error: {message}. See --help.\n")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done (all found), 1 something not found or unreadable, 2 an error."""
-    parser = argparse.ArgumentParser(
-        prog="reguide", description="A screenshot and a phrase in, the pixel to click out."
-    )
+    parser = Parser(prog="reguide", description="A screenshot and a phrase in, the pixel to click out.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in COMMANDS:
         command.add_parser(commands)

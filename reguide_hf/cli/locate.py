@@ -3,14 +3,17 @@
 import argparse
 import contextlib
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
+from ..data.folders import replacing
 from ..queries import make_query
 from ..screen import load_image
+from ..screen.downloads import fetched
 from ..screen.drawing import draw
 from .model_options import add_model_options, load_from
 
@@ -22,7 +25,7 @@ def add_parser(commands: Any) -> None:
         description="Print the pixel to click for each instruction.",
         epilog="Exit status: 0 all found, 1 something not found or unreadable, 2 an error.",
     )
-    parser.add_argument("image", metavar="IMAGE")
+    parser.add_argument("image", metavar="IMAGE", help="a file, or an http(s) URL")
     parser.add_argument("instructions", nargs="+", metavar="INSTRUCTION")
     parser.add_argument("--region", type=float, nargs=4, metavar=("X1", "Y1", "X2", "Y2"), help="look only there")
     parser.add_argument("--json", action="store_true", help="print one result object a line")
@@ -34,11 +37,11 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Mistakes are reported before the model is loaded, which can take minutes.
-    screenshot = load_image(args.image)
+    screenshot = load_image(fetched(args.image))
     for instruction in args.instructions:
         make_query(screenshot, instruction, args.region, args.seed)
     if args.draw:
-        _check_drawing_path(args.draw, Path(args.image))
+        _check_drawing_path(args.draw, os.path.expanduser(args.image))
 
     with contextlib.redirect_stdout(sys.stderr):  # standard output carries results only
         results = load_from(args)(screenshot, args.instructions, region=args.region, return_trace=True)
@@ -49,14 +52,19 @@ def run(args: argparse.Namespace) -> int:
             where = "({:.0f}, {:.0f})".format(*result["point"]) if result["point"] else result["status"]
             print(f"{where}\t{' '.join(instruction.split())}")
     if args.draw:
-        draw(screenshot, results).save(args.draw)
+        with replacing(args.draw) as draft:
+            draw(screenshot, results).save(draft, _format_of(args.draw))
     return 0 if all(result["status"] == "found" for result in results) else 1
 
 
-def _check_drawing_path(path: Path, screenshot: Path) -> None:
-    if path.suffix.lower() not in Image.registered_extensions():
+def _check_drawing_path(path: Path, screenshot: str) -> None:
+    if _format_of(path) not in Image.SAVE:
         raise ValueError(f"--draw {path} does not name an image format. End it in .png.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"--draw: the folder {path.parent} does not exist. Create it first.")
-    if path.exists() and path.samefile(screenshot):
+    if path.exists() and os.path.exists(screenshot) and path.samefile(screenshot):
         raise ValueError(f"--draw would overwrite the screenshot {screenshot}. Choose another name.")
+
+
+def _format_of(path: Path) -> str | None:
+    return Image.registered_extensions().get(path.suffix.lower())

@@ -30,7 +30,7 @@ def read_numbers(value: Any, name: str) -> list[float] | None:
         parts = [value]
     try:
         numbers = [float(DECIMAL_COMMA.sub(r"\1.", part) if isinstance(part, str) else part) for part in parts]
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         numbers = [math.nan]
     if not all(map(math.isfinite, numbers)):
         raise ValueError(f"{name} is {value!r:.80}. Give a list of plain numbers, with a point for decimals.")

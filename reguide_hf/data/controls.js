@@ -80,7 +80,12 @@
     }
     const role = element.role || (element.matches("a") ? "link" : "button");
     const runs = textRuns(element);
-    if (!runs.length) return { name: tidy(spoken), role, box, text: null, icon: true };
+    if (!runs.length) {
+      // An inline link is one line high, however tall the picture in it.
+      const pictures = getComputedStyle(element).display === "inline" ? element.querySelectorAll("img, svg, i") : [];
+      const boxes = [...pictures].filter(shown).map((picture) => corners(picture.getBoundingClientRect()));
+      return { name: tidy(spoken), role, box: union([box, ...boxes]), text: null, icon: true };
+    }
     return { name: joined(runs), role, box, text: union(runs.map((run) => run.box)) };
   }
 

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..screen import upright_size
 from . import uground
 from .benchmarks import BENCHMARKS
 from .folders import replacing
-from .layout import upright_size
 from .records import Record, blame, raw_rows
 
 if TYPE_CHECKING:

@@ -1,12 +1,11 @@
 """From a record with a file's own column names and box convention to a row."""
 
-import io
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from PIL import ExifTags, Image
-
+from ..checks import check_text
 from ..screen import Size
 from .boxes import BOX_FORMATS, Unit, bounds, check_unit, check_within, read_box, read_polygon, to_pixels
 from .records import Record, plain_name
@@ -39,11 +38,14 @@ class Layout:
     def renamed(self, record: Record) -> Record:
         """The record with the row's names for its fields. Other columns are kept."""
         spelt = {plain_name(name): name for name in record}
+        spellings = Counter(map(plain_name, record))
         row, taken = {}, set()
         for name in (*FIELDS, "box_xyxy", "box_xywh", "bbox"):
             wanted = self.columns.get(name, name)
             parts = wanted.split(",") if name == "box" else [wanted]
-            found = [spelt[plain_name(part)] for part in parts if plain_name(part) in spelt]
+            if unclear := [part for part in parts if spellings[plain_name(part)] > 1 and part not in record]:
+                raise ValueError(f"several of {list(record)} could be {unclear[0]}. Rename or remove all but one.")
+            found = [part if part in record else spelt[plain_name(part)] for part in parts if plain_name(part) in spelt]
             if len(found) == len(parts):
                 values = [record[column] for column in found]
                 row[name] = values if len(values) > 1 and values != [None] * len(values) else values[0]
@@ -89,15 +91,6 @@ def as_text(value: Any, name: str) -> str | None:
         raise ValueError(f"the {name} is {value!r:.60}. Give one piece of text.")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    if isinstance(value, str):
+        check_text(f"the {name}", value)
     return None if value is None or value != value else str(value).strip() or None
-
-
-def upright_size(image: str | bytes) -> Size:
-    """The size that `load_image` would give, from the file's header alone."""
-    try:
-        with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
-            # PNG's own getexif decodes every pixel first.
-            on_its_side = Image.Image.getexif(opened).get(ExifTags.Base.Orientation) in {5, 6, 7, 8}
-            return (opened.height, opened.width) if on_its_side else opened.size
-    except OSError as error:
-        raise ValueError(f"the image did not open ({error}). Check its path and that it is an image.") from error

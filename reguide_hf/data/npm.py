@@ -22,7 +22,11 @@ def tarball(package: str, integrity: str) -> Path:
             if done.returncode:
                 raise OSError(f"npm could not fetch {package}. Run `npm pack {package}` to see why.")
             next(Path(scratch).glob("*.tgz")).replace(path)
-    if integrity != f"sha512-{base64.b64encode(hashlib.sha512(path.read_bytes()).digest()).decode()}":
+    if integrity_of(path) != integrity:
         path.unlink()
         raise OSError(f"{package} does not match its pinned digest. Check your npm registry, then run this again.")
     return path
+
+
+def integrity_of(path: Path) -> str:
+    return f"sha512-{base64.b64encode(hashlib.sha512(path.read_bytes()).digest()).decode()}"

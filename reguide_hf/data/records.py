@@ -5,9 +5,10 @@ import glob
 import io
 import itertools
 import json
+import operator
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -96,6 +97,8 @@ def _json_records(text: str, path: Path) -> Records:
                 f"{path}, line {error.lineno}: this is not JSON ({error.msg}, column {error.colno}). "
                 "Correct the line, or fetch the file again if it was cut short."
             ) from error
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path}, line {line}: this is not a row ({error}). Correct the line.") from error
         for number, record in enumerate(value if isinstance(value, list) else [value], 1):
             place = f"{path}, row {number}" if isinstance(value, list) else f"{path}, line {line}"
             if not isinstance(record, dict):
@@ -107,8 +110,9 @@ def _csv_records(text: str, path: Path, header_names: Collection[str]) -> Record
     wanted = {plain_name(name) for name in header_names}
     for delimiter in ",;\t|":
         top = itertools.islice(csv.reader(io.StringIO(text), delimiter=delimiter), LINES_ABOVE_HEADER)
-        is_header = [len(cells) > 1 and not wanted.isdisjoint(map(plain_name, cells)) for cells in top]
-        if any(is_header):
+        is_header = (len(cells) > 1 and not wanted.isdisjoint(map(plain_name, cells)) for cells in top)
+        with suppress(csv.Error, ValueError):  # with this delimiter the lines cannot be read, or none is the header
+            above = operator.indexOf(is_header, True)
             break
     else:
         raise ValueError(
@@ -117,7 +121,7 @@ def _csv_records(text: str, path: Path, header_names: Collection[str]) -> Record
         )
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        header = [name.strip() for name in next(itertools.islice(reader, is_header.index(True), None))]
+        header = [name.strip() for name in next(itertools.islice(reader, above, None))]
         if twice := [name for name in header if name and header.count(name) > 1]:
             raise ValueError(f"{path} has two columns named {twice[0]}. Rename or remove one.")
         for cells in reader:

@@ -5,15 +5,16 @@ import os
 import random
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from ..checks import check_number
+from ..screen import upright_size
 from . import uground
 from .benchmarks import BENCHMARKS, benchmark_name
 from .boxes import Unit, check_unit, look_like_shares
 from .folders import inside
-from .layout import LABELS, Layout, as_text, missing_column, upright_size
+from .layout import LABELS, Layout, as_text, missing_column
 from .records import Record, Records, blame, open_parquet, plain_name, read_records, table_records
 from .sources import find_source
 
@@ -129,9 +130,11 @@ def _row(record: Record, layout: Layout, locate: Callable[[str], str]) -> Record
 
 def _image_path(root: Path, trust_paths: bool, name: str) -> str:
     if "://" in name or name.startswith("data:"):
-        raise ValueError(f"the image {name[:60]!r} is an address. Save the image as a file, and give its path.")
+        raise ValueError("the image is an address. Save the image as a file, and give its path.")
+    if os.name != "nt" and PureWindowsPath(name).drive and not name.startswith("/"):
+        raise ValueError(f"the image {name} is on a Windows drive. Write its path from the row file's folder.")
     if trust_paths:
-        return os.path.abspath(root / name)
+        return os.path.abspath(root / name.replace("\\", "/"))
     try:
         return str(inside(root, name))
     except ValueError as error:

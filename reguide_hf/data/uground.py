@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from ..screen import upright_size
 from .boxes import Unit, read_numbers, to_pixels
 from .folders import cache_folder, replacing
-from .layout import upright_size
 from .records import Record, blame, require
 from .sources import row_files
 

@@ -68,14 +68,7 @@ def _check_uploaded(file: dict[str, Any]) -> None:
 def read_screenshot(image: dict[str, Any] | None) -> Image.Image:
     """From the bytes that were sent. Gradio's own decoding would blacken what is transparent."""
     if image and image["path"] is not None:
-        screenshot = load_image(Path(image["path"]).read_bytes())
-    elif image and (image["url"] or "").startswith("data:"):
-        screenshot = load_image(image["url"])
-    else:
-        raise ValueError("There is no screenshot. Upload one, paste one or pick an example; URLs are not fetched.")
-    if screenshot.width * screenshot.height > MAX_PIXELS:
-        raise ValueError(
-            f"The screenshot is {screenshot.width}x{screenshot.height}. "
-            f"Crop or shrink it to {MAX_PIXELS // 10**6} million pixels."
-        )
-    return screenshot
+        return load_image(Path(image["path"]).read_bytes(), MAX_PIXELS)
+    if image and (image["url"] or "").startswith("data:"):
+        return load_image(image["url"], MAX_PIXELS)
+    raise ValueError("There is no screenshot. Upload one, paste one or pick an example; URLs are not fetched.")

@@ -1,16 +1,14 @@
 """Pictures of a run's misses."""
 
-import base64
 import hashlib
 import heapq
-import io
 from collections.abc import Iterable, Iterator
 
-from PIL import Image, ImageDraw
+from PIL import ImageDraw
 
 from ..data.records import Record
 from ..screen import Window, centre_of, load_image
-from ..screen.drawing import draw
+from ..screen.drawing import draw, jpeg_url
 from .examples import Examples, file_digest
 from .scoring import FAILED
 
@@ -44,16 +42,10 @@ def pictures(line: Record, examples: Examples | None) -> Iterator[str]:
             pen.polygon(line["polygon"], outline=TARGET, width=width)
     overview = picture.copy()
     overview.thumbnail(OVERVIEW_SIZE)
-    yield _data_url(overview)
+    yield jpeg_url(overview)
     if box:
         zoom = max(1, *(1.5 * (box[axis + 2] - box[axis]) / CLOSE_UP_SIZE[axis] for axis in (0, 1)))
         size = (CLOSE_UP_SIZE[0] * zoom, CLOSE_UP_SIZE[1] * zoom)
         close_up = picture.crop(Window.whole(picture.size).around(centre_of(box), size))
         close_up.thumbnail(CLOSE_UP_SIZE)
-        yield _data_url(close_up)
-
-
-def _data_url(picture: Image.Image) -> str:
-    encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=80)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+        yield jpeg_url(close_up)

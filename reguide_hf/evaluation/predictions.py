@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from ..data.boxes import Unit, check_unit, read_numbers, to_pixels
-from ..data.layout import Layout, as_text, missing_column, upright_size
+from ..data.layout import Layout, as_text, missing_column
 from ..data.records import Record, Records, blame, plain_name, read_records
-from ..screen import Size
+from ..screen import Size, upright_size
 from .examples import Examples
 from .scoring import FAILED, as_prediction, as_reference
 

@@ -1,6 +1,7 @@
 """From a model's words to the numbers of its final answer, still in the model's own frame.
 
-Patterns are used, not a JSON parser, because real models drop and double their brackets and quotes.
+Patterns are used, not a JSON parser, because real models drop and double their brackets and quotes. Models also loop, so
+every pattern takes linear time: repeats give nothing back (`++`, `*+`), and none runs on over its own opening.
 """
 
 import re
@@ -9,28 +10,31 @@ import unicodedata
 from ..screen import Point, Status, centre_of
 from .reasoning import split_reasoning
 
-NUMBER = r"-?(?:\d+\.\d+|\.\d+|\d+)(?!\w|\.\d)"
+NUMBER = r"-?(?:\d++\.\d++|\.\d++|\d++)(?!\w|\.\d)"
 VALUE = rf"""["']?{NUMBER}["']?"""
-NUMBERS = rf"{VALUE}(?:(?:\s*,\s*|\s+){VALUE})+"
-GROUP = rf"[(\[]\s*{NUMBERS}\s*,?\s*[)\]]"
-ASSIGNS = r"""["']?\s*[:=]\s*"""
+NUMBERS = rf"{VALUE}(?:(?:\s*+,\s*+|\s++){VALUE})++"
+GROUP = rf"[(\[]\s*+{NUMBERS}\s*+,?\s*+[)\]]"
+ASSIGNS = r"""["']?\s*+[:=]\s*+"""
+PADDING = r"""[\s"'(\[]*+"""
 
 # Free text that names the target. It may hold anything, numbers included.
 LABELS = re.compile(
     rf"""\b(?:label|text|text_content|description|name|alt|content|thought|reasoning){ASSIGNS}"""
-    r"""(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
-    r"|<ref>.*?</ref>|<\|object_ref_start\|>.*?<\|object_ref_end\|>"
+    r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+    r"|<ref>(?:(?!<ref>).)*?</ref>|<\|object_ref_start\|>(?:(?!<\|object_ref_start).)*?<\|object_ref_end\|>"
 )
 KEY = r"(?P<key>point_2d|bbox_2d|point|bbox|box|start_box|coordinates?|position)"
 KEYED = re.compile(
-    rf"""(?:\b{KEY}(?:["']\s*:|\s*=|>)|"x"\s*:(?=[\s\[]*{NUMBERS}))(?:<\|?[a-z_]+\|?>|[\s"'(\[])*"""
-    rf"""(?P<numbers>{NUMBERS})(?:\s*[)\]]\s*,\s*[(\[]\s*(?P<more>{NUMBERS}))?\s*,?\s*(?=[)\]}}<]|\Z)"""
+    rf"""(?:\b{KEY}(?:["']\s*:|\s*=|>)|"x"\s*:(?=[\s\[]*+{NUMBERS}))"""
+    rf"{PADDING}(?:<\|?[a-z_]++\|?>{PADDING}){{0,4}}"
+    rf"""(?P<numbers>{NUMBERS})(?:\s*[)\]]\s*,\s*[(\[]\s*(?P<more>{NUMBERS}))?\s*+,?\s*+(?=[)\]}}<]|\Z)"""
 )
 NAMED = re.compile(rf"\b([xy][12]?){ASSIGNS}({VALUE})")
-BARE = re.compile(rf"{GROUP}(?:\s*,\s*{GROUP})*(?!\s*,\s*[(\[])|\A\s*{NUMBERS}\s*\Z")
+BARE = re.compile(rf"{GROUP}(?:\s*,\s*{GROUP})*+|\A\s*+{NUMBERS}\s*+\Z")
+UNFINISHED = re.compile(r"\s*+,\s*+[(\[]")
 REFUSAL = re.compile(
     r"\b(?:none|null|infeasible|no such|not (?:be )?(?:found|visible|present|exist)|(?:cannot|can't|unable to) "
-    r"""(?:find|locate|see))\b|\A[\s`]*(?:json)?\s*\[\s*\][\s`]*\Z|"status"\s*:\s*"failure["]""",
+    r"""(?:find|locate|see))\b|\A[\s`]*+(?:json)?\s*\[\s*\][\s`]*\Z|"status"\s*:\s*"failure["]""",
     re.IGNORECASE,
 )
 MARKUP = re.compile(r"<[^<>]*>|\W|^Action:")
@@ -62,7 +66,8 @@ def _keyed(final: str) -> list[float]:
 
 def _unkeyed(final: str) -> list[float]:
     """Numbers in brackets, or named x and y. An echo of the instruction may come first, or a remark after."""
-    found = [(*match.span(), _bracketed(match[0])) for match in BARE.finditer(final)]
+    whole = (match for match in BARE.finditer(final) if not UNFINISHED.match(final, match.end()))
+    found = [(*match.span(), _bracketed(match[0])) for match in whole]
     if named := list(NAMED.finditer(final)):
         found.append((named[0].start(), named[-1].end(), _named(named, several_points="<points" in final)))
     if not found:

@@ -15,9 +15,6 @@ from .reasoning import CLOSING, thought_end
 EDGE_TOLERANCE = 0.02
 ZERO_WIDTH_SPACE = "\u200b"
 IMAGE_SLOT = "{image}"
-# SmolVLM has marker tokens for this many rows and columns of tiles.
-LONGEST_GRID_SIDE = 6
-TILE_STRIDE = 100
 STARTS_AS_JSON = re.compile(r"\s*(```json|\[|\{)")
 
 Frame = Literal["pixels"] | float
@@ -44,8 +41,6 @@ class Family:
         template_options: Keywords for the chat template, such as its thinking switch.
         factor: Image sides are multiples of this. A local Qwen processor's own factor takes its place.
         tile: If set, every view is stretched to a square of this side and the pixel budget does not apply.
-        max_tiles: With more than 1, a view is stretched to the nearest grid of at most this many tiles. A number's
-            hundreds then count tiles, and the rest is the place within the tile, in `frame`.
         search: The search used when the caller names none.
         search_settings: For a search's name, the settings that take the place of its defaults.
         stop: A pattern for the end of a complete answer, at which decoding stops.
@@ -68,7 +63,6 @@ class Family:
     answer: str | None = None
     refusal: str | None = None
     template_options: dict[str, Any] = field(default_factory=dict)
-    max_tiles: int = 1
 
     def __post_init__(self) -> None:
         if "{instruction}" not in f"{self.system} {self.prompt}" or self.prompt.count(IMAGE_SLOT) > 1:
@@ -77,18 +71,17 @@ class Family:
             raise ValueError(
                 f"frame is {self.frame!r}; give 'pixels', or the number that stands for a whole side, such as 1000."
             )
-        for name in ("factor", "min_pixels", "max_pixels", "max_new_tokens", "max_tiles"):
+        for name in ("factor", "min_pixels", "max_pixels", "max_new_tokens"):
             if not (isinstance(value := getattr(self, name), Integral) and int(value) >= 1):
                 raise ValueError(f"{name} is {value!r}; give a whole number of at least 1.")
 
     def seen_size(self, size: Size) -> Size:
         """The size at which the model sees an image."""
-        if not self.tile:
-            columns, rows = _grid(size, self.factor, self.min_pixels, self.max_pixels)
-            return columns * self.factor, rows * self.factor
-        columns, rows = (min(LONGEST_GRID_SIDE, n) for n in _grid(size, self.tile, 1, self.max_tiles * self.tile**2))
-        side = max(1, round(self.tile / self.factor)) * self.factor
-        return columns * side, rows * side
+        if self.tile:
+            side = max(1, round(self.tile / self.factor)) * self.factor
+            return side, side
+        columns, rows = _grid(size, self.factor, self.min_pixels, self.max_pixels)
+        return columns * self.factor, rows * self.factor
 
     def framing(self, window: Window, size: Size | None = None) -> Framing:
         """How the model is shown `window`, scaled to `size`. A side too short for a tile is padded, not stretched."""
@@ -120,7 +113,7 @@ class Family:
             return Reading("unreadable", None, reasoning)
         if point is None:
             return Reading(status, None, reasoning)
-        u, v = map(self._share, point, seen)
+        u, v = (number / side for number, side in zip(point, self._sides(seen), strict=True))
         if not all(-EDGE_TOLERANCE <= share <= 1 + EDGE_TOLERANCE for share in (u, v)):
             return Reading("unreadable", None, reasoning)
         return Reading("found", (min(max(u, 0.0), 1.0), min(max(v, 0.0), 1.0)), reasoning)
@@ -131,7 +124,7 @@ class Family:
         if template is None:
             missing = "answer" if unit else "refusal"
             raise ValueError(f"The family {self.name!r} has no `{missing}` to train on. Use `reguide` or `mini`.")
-        x, y = map(self._number, unit or (0, 0), seen)
+        x, y = (share * side for share, side in zip(unit or (0, 0), self._sides(seen), strict=True))
         return template.format(x=x, y=y, reasoning=as_plain_text(reasoning))
 
     def is_complete(self, text: str) -> bool:
@@ -140,20 +133,8 @@ class Family:
             return False
         return re.search(self.stop, text[end:]) is not None
 
-    def _share(self, number: float, side: int) -> float:
-        if self.frame == "pixels":
-            return number / side
-        tile, place = divmod(number, TILE_STRIDE) if self.max_tiles > 1 and number > 0 else (0, number)
-        return (tile + place / self.frame) / self._tiles(side)
-
-    def _number(self, share: float, side: int) -> float:
-        if self.frame == "pixels":
-            return share * side
-        tile = min(int(share * self._tiles(side)), self._tiles(side) - 1)
-        return tile * TILE_STRIDE + (share * self._tiles(side) - tile) * self.frame
-
-    def _tiles(self, side: int) -> int:
-        return max(1, round(side / self.tile)) if self.tile and self.max_tiles > 1 else 1
+    def _sides(self, seen: Size) -> tuple[float, float]:
+        return seen if self.frame == "pixels" else (self.frame, self.frame)
 
 
 def _grid(size: Size, cell: int, min_pixels: int, max_pixels: int) -> Size:

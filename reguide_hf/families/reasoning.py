@@ -6,7 +6,7 @@ TAG = r"(?:think|thinking|grounding_think)"
 OPENING, CLOSING = re.compile(f"<{TAG}>"), re.compile(f"</{TAG}>")
 ANY_TAG = re.compile(f"</?(?:{TAG}|answer)>")
 # UI-TARS and other agents mark their reasoning with line labels instead of tags.
-LABELLED = re.compile(r"\s*Thought:(.*?)(?:^\s*Action:(.*))?\Z", re.DOTALL | re.MULTILINE)
+LABELLED = re.compile(r"\s*Thought:(.*?)(?:^[^\S\n]*+Action:(.*))?\Z", re.DOTALL | re.MULTILINE)
 
 
 def thought_end(text: str) -> int | None:

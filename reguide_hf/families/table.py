@@ -209,19 +209,5 @@ FAMILIES = {
             answer="<think>{reasoning}</think>({x:02.0f},{y:02.0f})",
             refusal="<think>not here</think>none",
         ),
-        # As `mini`, on a grid of tiles: a number's digits are the tile, the token within it, and the place in that.
-        Family(
-            "mini-grid",
-            prompt="{instruction}",
-            frame=80,
-            tile=512,
-            max_tiles=12,
-            max_new_tokens=32,
-            search="scan",
-            search_settings={"scan": {"window": 590, "samples": 12, "refinements": 2, "bandwidth": 0.07}},
-            stop=r"</think>(\(\d+,\d+\)|none)",
-            answer="<think>{reasoning}</think>({x:03.0f},{y:03.0f})",
-            refusal="<think>not here</think>none",
-        ),
     ]
 }

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.utils import validate_repo_id
@@ -52,6 +53,17 @@ def with_owner(repo_id: str, token: str | None, dry_run: bool) -> str:
         return f"{HfApi(token=token).whoami()['name']}/{repo_id}"
 
 
+def open_repo(repo_id: str, repo_type: str, private: bool, token: str | None) -> tuple[str, Any]:
+    """The repo's URL and description. It is made if need be, and refused if it is public and should not be."""
+    hub, sdk = HfApi(token=token), "gradio" if repo_type == "space" else None
+    with _opening(repo_id):
+        url = hub.create_repo(repo_id, repo_type=repo_type, private=private, exist_ok=True, space_sdk=sdk)
+        repo = hub.repo_info(repo_id, repo_type=repo_type)
+    if private and not repo.private:
+        raise ValueError(f"{repo_id} is public, so nothing was sent. Give another name, or --public (private=False).")
+    return str(url), repo
+
+
 def upload(
     files: Files,
     repo_id: str,
@@ -71,13 +83,7 @@ def upload(
     if dry_run:
         return push
 
-    hub, sdk = HfApi(token=token), "gradio" if repo_type == "space" else None
-    with _opening(repo_id):
-        url = hub.create_repo(repo_id, repo_type=repo_type, private=private, exist_ok=True, space_sdk=sdk)
-        repo = hub.repo_info(repo_id, repo_type=repo_type)
-    if private and not repo.private:
-        raise ValueError(f"{repo_id} is public, so nothing was sent. Give another name, or --public (private=False).")
-
+    hub, (url, repo) = HfApi(token=token), open_repo(repo_id, repo_type, private, token)
     present = hub.list_repo_files(repo_id, repo_type=repo_type, revision=repo.sha)
     stale = [name for name in present if name not in files and any(fnmatchcase(name, kind) for kind in replaces)]
     kept_card = False
@@ -93,7 +99,7 @@ def upload(
         parent_commit=repo.sha,
     )
     return replace(
-        push, files=sent, private=bool(repo.private), url=str(url), removed=tuple(stale), kept_card=kept_card
+        push, files=sent, private=bool(repo.private), url=url, removed=tuple(stale), kept_card=kept_card
     )
 
 

@@ -15,6 +15,7 @@ from .attention import use_attention
 from .base import Completion, Request
 from .branches import SampleTree
 from .decoding import ViewDecoder, decode
+from .hardware import does_not_fit
 from .kv import ViewCache
 from .packed_weights import can_pack, packed_twin, weights_version
 from .prompts import Head, Prompter, end_tokens
@@ -93,10 +94,7 @@ class Engine:
             return self._run(wave)
         except torch.OutOfMemoryError as error:
             if not can_shrink:
-                width, height = wave[0].request.view.size
-                raise torch.OutOfMemoryError(
-                    f"One {width}x{height} view does not fit in memory. Lower max_pixels or samples, or use scan."
-                ) from error
+                raise does_not_fit(wave[0].request.view.size) from error
         # Outside the handler, whose traceback keeps the failed pass's tensors alive.
         self.cache.clear()
         self._static = StaticSteps(self._runner)

@@ -13,7 +13,7 @@ import torch
 
 from .base import Completion, Request
 from .branches import SampleTree
-from .hardware import input_device
+from .hardware import does_not_fit, input_device
 from .prompts import Head, Prompter, end_tokens
 
 ARCHITECTURES = {"qwen3_5", "qwen3_5_moe", "qwen3_vl_moe"}
@@ -37,12 +37,18 @@ class ForkingSampler:
                 trees.append(SampleTree(request, self.prompter, tail, self._end_tokens))
                 by_head[id(request.view), head_text].append(trees[-1])
             for (_, head_text), sharing in by_head.items():
-                head = self.prompter.head(self.model, head_text, sharing[0].request.view)
-                cache = self._forward(head.input_ids, head.position_ids, **head.image_inputs).cache
-                for tree in sharing:
-                    # A recurrent state cannot be cropped back to the head, so each instruction gets a copy.
-                    self._decode(tree, head, cache if tree is sharing[-1] else copy.deepcopy(cache))
+                try:
+                    self._answer(head_text, sharing)
+                except torch.OutOfMemoryError as error:
+                    raise does_not_fit(sharing[0].request.view.size) from error
         return [tree.completions for tree in trees]
+
+    def _answer(self, head_text: str, sharing: list[SampleTree]) -> None:
+        head = self.prompter.head(self.model, head_text, sharing[0].request.view)
+        cache = self._forward(head.input_ids, head.position_ids, **head.image_inputs).cache
+        for tree in sharing:
+            # A recurrent state cannot be cropped back to the head, so each instruction gets a copy.
+            self._decode(tree, head, cache if tree is sharing[-1] else copy.deepcopy(cache))
 
     def _decode(self, tree: SampleTree, head: Head, cache: Any) -> None:
         tokens, start = torch.tensor([tree.prompt_tail]), head.next_position

@@ -9,7 +9,7 @@ from transformers import LogitsProcessorList
 
 from .base import Completion, Request
 from .branches import SampleTree
-from .hardware import input_device
+from .hardware import does_not_fit, input_device
 from .prompts import Prompter, end_tokens
 
 
@@ -22,7 +22,13 @@ class GenerateSampler:
     def sample(self, requests: Sequence[Request]) -> list[list[Completion]]:
         # `generate` draws random numbers although it is left no choice; the caller's stream is put back.
         with self._lock, torch.inference_mode(), torch.random.fork_rng(devices=[]):
-            return [self._sample(request) for request in requests]
+            replies = []
+            for request in requests:
+                try:
+                    replies.append(self._sample(request))
+                except torch.OutOfMemoryError as error:
+                    raise does_not_fit(request.view.size) from error
+            return replies
 
     def _sample(self, request: Request) -> list[Completion]:
         tree = SampleTree(request, self.prompter, [], self._end_tokens)

@@ -47,3 +47,9 @@ def map_over_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list
         torch.set_num_threads(threads)  # the workers keep their counts; this puts back the default for new threads
         results = pool.map(as_the_caller_would, items[:even], chunksize=1)
     return results + map_over_cores(function, items[even:])
+
+
+def does_not_fit(size: tuple[int, int]) -> torch.OutOfMemoryError:
+    return torch.OutOfMemoryError(
+        f"One {size[0]}x{size[1]} view does not fit in memory. Lower max_pixels or samples, or use scan."
+    )

@@ -41,9 +41,6 @@ class Prompter:
         if self._on_patch_grid:
             images.size["shortest_edge"] = min(family.min_pixels, family.max_pixels)
             images.size["longest_edge"] = family.max_pixels
-        elif family.max_tiles > 1 and hasattr(images, "do_image_splitting"):
-            images.do_image_splitting, images.do_resize = True, False
-            self.family = replace(self.family, tile=images.max_image_size["longest_edge"])
         elif family.tile and hasattr(images, "do_image_splitting"):
             images.do_image_splitting = False
             images.size["longest_edge"] = family.tile

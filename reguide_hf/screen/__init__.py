@@ -2,7 +2,18 @@
 
 from .framing import Framing
 from .geometry import Point, Size, Window, centre_of, hits
-from .images import ImageSource, load_image
+from .images import ImageSource, load_image, upright_size
 from .status import Status
 
-__all__ = ["Framing", "ImageSource", "Point", "Size", "Status", "Window", "centre_of", "hits", "load_image"]
+__all__ = [
+    "Framing",
+    "ImageSource",
+    "Point",
+    "Size",
+    "Status",
+    "Window",
+    "centre_of",
+    "hits",
+    "load_image",
+    "upright_size",
+]

@@ -9,12 +9,16 @@ from ..screen import Point, Size, Status, Window
 
 @dataclass(frozen=True)
 class View:
-    """A request to look at `window`, scaled to `size` if one is given. Temperature 0 is greedy."""
+    """A request to look at `window`, scaled to `size` if one is given. Temperature 0 is greedy.
+
+    With an `overview`, that larger window is shown beside it in the same image, and answers may point into either.
+    """
 
     window: Window
     size: Size | None = None
     samples: int = 1
     temperature: float = 0.0
+    overview: Window | None = None
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..checks import check_number
-from ..screen import Size, Window
+from ..checks import check_choice, check_number
+from ..screen import Size, Window, hits
 from .base import Outcome, Search, Steps, View
 
 
@@ -18,35 +18,42 @@ class Narrowing(Search):
         shrink: Each side is divided by this.
         portrait_shrink: A portrait screen's width is divided by this instead.
         stretch: Show every view as a square of this side. The authors' code uses 999.
+        overview: Show the whole screen beside each crop, in one image (the paper's section 4.3).
     """
 
     iterations: int = 3
     shrink: float = 2.0
     portrait_shrink: float = 1.2
     stretch: int | None = None
+    overview: bool = False
 
     def __post_init__(self) -> None:
         check_number("iterations", self.iterations, 1, 64, whole=True)
         check_number("shrink", self.shrink, 1)
         check_number("portrait_shrink", self.portrait_shrink, 1)
+        check_choice("overview", self.overview, True, False)
         if self.stretch is not None:
             check_number("stretch", self.stretch, 1, 16_384, whole=True)
 
     def run(self, screen: Window) -> Steps:
         shrink_x = self.portrait_shrink if screen.size[0] < screen.size[1] else self.shrink
         size = (self.stretch, self.stretch) if self.stretch else None
-        return narrow(screen, self.iterations, (shrink_x, self.shrink), size)
+        return narrow(screen, self.iterations, (shrink_x, self.shrink), size, self.overview)
 
 
-def narrow(window: Window, iterations: int, shrink_xy: tuple[float, float], size: Size | None) -> Steps:
+def narrow(
+    screen: Window, iterations: int, shrink_xy: tuple[float, float], size: Size | None, overview: bool = False
+) -> Steps:
     """A refusal on a closer look is final: the earlier point has been looked at and was not the target."""
-    outcome = Outcome("unreadable")
+    window, outcome = screen, Outcome("unreadable")
     for _ in range(iterations):
-        ((answer,),) = yield [View(window, size)]
+        ((answer,),) = yield [View(window, size, overview=screen if overview and window != screen else None)]
         if answer.status == "unreadable" and outcome.point is not None:
             break
         outcome = Outcome.of(answer)
         if answer.point is None:
             break
-        window = window.around(answer.point, (window.size[0] / shrink_xy[0], window.size[1] / shrink_xy[1]))
+        # An answer on the overview can leave the window, and the next one follows it.
+        within = screen if overview and not hits(answer.point, window) else window
+        window = within.around(answer.point, (window.size[0] / shrink_xy[0], window.size[1] / shrink_xy[1]))
     return outcome

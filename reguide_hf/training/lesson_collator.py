@@ -33,31 +33,27 @@ class PackedLessonCollator:
         ]
         labels = [row for question in lesson.questions for row in self._labels(question)]
         inputs = pack([(head, branches)])
-        for place, tokens in self._captions(lesson, head.input_ids[0]):
+        for place, token in self._captions(lesson, head.input_ids[0]):
             inputs["logits_to_keep"] = torch.cat([inputs["logits_to_keep"], torch.tensor([place])])
-            labels.append(tokens)
+            labels.append([token])
         return {
             **inputs,
             "labels": torch.tensor([row + [NO_LABEL] * (len(OFFSETS) - len(row)) for row in labels]),
             **self._image_inputs(head.image_inputs),
         }
 
-    def _captions(self, lesson: Lesson, head: torch.Tensor) -> Iterator[tuple[int, list[int]]]:
-        """The place in the head of each caption's image token, with its first word and the marker before its tile."""
-        processor, tile = self.prompter.processor, self.prompter.family.tile
+    def _captions(self, lesson: Lesson, head: torch.Tensor) -> Iterator[tuple[int, int]]:
+        """The place in the head of each caption's image token, and the caption's first token."""
+        processor = self.prompter.processor
         if not lesson.captions:
             return
-        if not (tile and hasattr(processor, "image_seq_len")):
-            raise ValueError("Captions need SmolVLM and a family of tiles, such as mini-grid. Turn them off.")
-        side, (columns, rows) = math.isqrt(processor.image_seq_len), (n // tile for n in lesson.view.size)
-        places = (head == self.model.config.image_token_id).nonzero()[: rows * columns * side**2]
-        places = places.view(rows, columns, side, side)
+        if not (self.prompter.family.tile and hasattr(processor, "image_seq_len")):
+            raise ValueError("Captions need SmolVLM and a family of one tile, such as mini. Turn them off.")
+        side = math.isqrt(processor.image_seq_len)
+        places = (head == self.model.config.image_token_id).nonzero().view(side, side)
         for unit, name in lesson.captions:
-            (column, x), (row, y) = (
-                divmod(int(0.9999 * u * n * side), side) for u, n in zip(unit, (columns, rows), strict=True)
-            )
-            word, marker = self.prompter.tokens(f" {name.lower()}")[0], int(head[places[row, column, 0, 0] - 1])
-            yield int(places[row, column, y, x]), [word, word, marker]
+            column, row = (min(int(share * side), side - 1) for share in unit)
+            yield int(places[row, column]), self.prompter.tokens(f" {name.lower()}")[0]
 
     def _tokens(self, answer: str) -> list[int]:
         return [*self.prompter.answer_tokens(answer), self.end_of_turn]

@@ -56,21 +56,18 @@ class LessonSettings:
         crop_sides: The shortest and longest side of a crop, in CSS pixels where rows have `pixel_ratio`. With none,
             every view is the whole screenshot.
         whole_screen_share: The share of views that are the whole screenshot although crops are on.
-        grids: For a family that reads several tiles: `[columns, rows, weight]` for each shape of crop. `crop_sides`
-            then measures one tile.
-        questions: The most targets asked for in a view of one tile. It grows with the root of the number of tiles.
+        questions: The most targets asked for in a view.
         refusal_share: Questions about targets that are not in the view, for each one that is.
         rephrased_share: The share of instructions put into a phrase ("the Save button") or into lower case. It
             suits bare names, as captured rows have, and leaves alone rows whose `kind` is not `text`.
         spread: The label is a bell curve over the target, with this share of its sides as standard deviation. A digit
             that is nearly right then counts as nearly right. With 0 the label is the exact centre.
-        captions: For SmolVLM: also train the image token under each control to name it, and its own tile. An answer
-            teaches what an icon is only once the model finds the icon, and this does so from the start.
+        captions: For SmolVLM: also train the image token under each control to name it. An answer teaches what an
+            icon is only once the model finds the icon, and this does so from the start.
     """
 
     crop_sides: list[int] | None = None
     whole_screen_share: float = 0.0
-    grids: list[list[int]] = field(default_factory=lambda: [[1, 1, 1]])
     questions: int = 16
     refusal_share: float = 0.4
     rephrased_share: float = 0.0
@@ -102,11 +99,10 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         present = [row for row in rows if row["box_xyxy"]]
         framing = self._framing(screen, rng.choice(present), rng)
         window, seen = framing.window, framing.seen
-        tiles = max(1, math.prod(seen) / self.family.tile**2) if self.family.tile else 1
 
         # A target that the window cuts is neither clearly there nor clearly gone, so it is not asked for.
         inside = [row for row in present if window.holds(row["needs"])]
-        asked = rng.sample(inside, min(len(inside), round(self.settings.questions * math.sqrt(tiles))))
+        asked = rng.sample(inside, min(len(inside), self.settings.questions))
         questions = [self._pointing(row, framing, rng) for row in asked]
         if self.family.refusal:
             gone = [row for row in rows if not row["box_xyxy"] or not window.touches(row["needs"])]
@@ -135,12 +131,8 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
             return self.family.framing(screen)
         shortest, longest = map(math.log, self.settings.crop_sides)
         side = math.exp(rng.triangular(shortest, longest)) * (anchor.get("pixel_ratio") or 1)
-        columns, rows, _ = rng.choices(self.settings.grids, [weight for *_, weight in self.settings.grids])[0]
         stretch = math.exp(rng.uniform(-0.2, 0.2)) if rng.random() < 0.3 else 1
-        size = (columns * side * stretch, rows * side / stretch)
-        window = random_window(screen, anchor["needs"], size, rng)
-        scale = self.family.tile / side if self.family.tile else 1
-        return self.family.framing(window, (round(window.size[0] * scale), round(window.size[1] * scale)))
+        return self.family.framing(random_window(screen, anchor["needs"], (side * stretch, side / stretch), rng))
 
     def _instruction(self, row: dict[str, Any], rng: random.Random) -> str:
         name = str(row["instruction"])

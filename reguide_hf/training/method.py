@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..hub.records import TRAINING_FILE
 from .recipe import STAGES, Recipe
+from .stage import repo_to_push_to
 
 
 def train_all(source: str | Path, flags: Sequence[str] = ()) -> Path:
@@ -18,6 +19,7 @@ def train_all(source: str | Path, flags: Sequence[str] = ()) -> Path:
     configs, unknown = zip(*(recipe.config_and_unknown_flags(stage, flags) for stage in stages), strict=True)
     if strangers := set.intersection(*map(set, unknown)):
         raise ValueError(f"No stage has the setting {min(strangers)}. Check the spelling.")
+    repo_to_push_to(configs[-1])
     output, start = Path(configs[-1].output_dir), []
     for stage in stages:
         is_last = stage == stages[-1]

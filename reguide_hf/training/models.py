@@ -55,7 +55,10 @@ class Start:
         dtype = torch.bfloat16 if config.bf16 and use_peft else torch.float32
         base = AutoModelForImageTextToText.from_pretrained(self.base, dtype=dtype)
         if self.adapter:
-            return PeftModel.from_pretrained(base, self.adapter, is_trainable=True)
+            model = PeftModel.from_pretrained(base, self.adapter, is_trainable=True)
+            if not config.train_vision and (tower := getattr(base.model, "vision_model", None)):
+                tower.requires_grad_(False)
+            return model
         flags = {name: value for name, value in (("r", config.lora_r), ("lora_alpha", config.lora_alpha)) if value}
         return get_peft_model(base, LoraConfig(**DEFAULT_LORA | config.lora | flags)) if use_peft else base
 

@@ -23,6 +23,7 @@ class GroundingOptions:
     lora: dict[str, Any] = field(default_factory=dict, metadata={"help": "peft.LoraConfig's fields; recipe only."})
     lora_r: int | None = option(None, "A new adapter's rank.")
     lora_alpha: int | None = option(None, "A new adapter's alpha.")
+    train_vision: bool = option(False, "Also train a continued adapter's part in SmolVLM's vision tower.")
 
     dataset_name: str = option("", "The rows: a file, a folder, a Hub id, or uground.")
     dataset_train_split: str | None = option(None, "Which table of a data set that has several.")

@@ -1,17 +1,20 @@
 """A recipe is a YAML file of settings, with a section for what is particular to a stage. Flags override it."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
-import yaml
+from peft import LoraConfig
 from transformers import HfArgumentParser
 
+from ..data.records import blame
 from ..sampling.hardware import best_cpu_dtype
 from .consistency import BaselineConfig, ConsistencyConfig, train_baseline, train_consistency
 from .grpo import ReinforcementConfig, train_grpo
+from .icons import IconConfig, train_icons
+from .lessons import LessonSettings
+from .recipe_file import read_yaml, typed
 from .supervised import SupervisedConfig, train_supervised
 
 RECIPES = Path(__file__).parent / "recipes"
@@ -24,10 +27,18 @@ class StageKind(NamedTuple):
 
 STAGES = {
     "sft": StageKind(SupervisedConfig, train_supervised),
+    "icons": StageKind(IconConfig, train_icons),
     "grpo": StageKind(ReinforcementConfig, train_grpo),
     "consistency": StageKind(ConsistencyConfig, train_consistency),
     "baseline": StageKind(BaselineConfig, train_baseline),
 }
+GROUPS = {"lessons": LessonSettings, "lora": LoraConfig}
+
+
+class _Flags(HfArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """In place of an exit, after a usage message of some hundred lines."""
+        raise ValueError(f"{message}. Correct the flag or the recipe.")
 
 
 class Recipe:
@@ -38,8 +49,7 @@ class Recipe:
         self.path = shipped.get(str(source), Path(source))
         if not self.path.is_file():
             raise FileNotFoundError(f"There is no recipe {source}. Give a YAML file, or one of: {', '.join(shipped)}.")
-        with self.path.open("rb") as file:
-            self.values = yaml.safe_load(file)
+        self.values = read_yaml(self.path)
         if not isinstance(self.values, dict) or not all(isinstance(self.values.get(s) or {}, dict) for s in STAGES):
             raise ValueError(f"{self.path} is not a recipe. Write one `name: value` a line.")
 
@@ -53,14 +63,12 @@ class Recipe:
         config_class = STAGES[stage].config_class
         values = {name: value for name, value in self.values.items() if name not in STAGES}
         values |= self.values.get(stage) or {}
-        if unknown := values.keys() - {field.name for field in dataclasses.fields(config_class) if field.init}:
-            raise ValueError(
-                f"{self.path} sets {', '.join(sorted(map(str, unknown)))}, which the {stage} stage does not have. "
-                "Check the spelling, and that the recipe is for this stage."
-            )
+        with blame(str(self.path)):
+            values = typed(values, config_class, f"the {stage} stage")
+            values |= {name: typed(values[name], kind, f"`{name}`") for name, kind in GROUPS.items() if name in values}
         if not torch.accelerator.is_available():
             values |= {"use_cpu": True, "bf16": values.get("bf16", False) and best_cpu_dtype() == torch.bfloat16}
-        parser = HfArgumentParser(config_class, prog=f"reguide train {stage}", allow_abbrev=False)
+        parser = _Flags(config_class, prog=f"reguide train {stage}", allow_abbrev=False)
         parser.set_defaults(**values)
         config, left = parser.parse_args_into_dataclasses(list(flags), True, look_for_args_file=False)
         config.recipe = self.path.stem

@@ -15,6 +15,7 @@ from ..evaluation.log import write_json
 from ..hub.publish import push_model
 from ..hub.records import TRAINING_FILE
 from ..hub.settings import save_adapter_settings
+from ..hub.upload import open_repo, with_owner
 from ..sampling.prompts import Prompter
 from .callbacks import Curves, SaveGroundingSettings, Validation
 from .models import Start, is_sharded
@@ -34,7 +35,7 @@ class Stage:
     def __init__(self, name: str, config: Any) -> None:
         self.name, self.config, self.folder = name, config, Path(config.output_dir)
         # The trainer's own upload would be public, and would take logs and completions along.
-        self.push, config.push_to_hub = config.push_to_hub, False
+        self.repo, config.push_to_hub = repo_to_push_to(config), False
         self.start = Start.of(config)
         self.prompter = Prompter(self.start.processor(), self.start.family)
         source = {"split": config.dataset_train_split, "image_root": config.image_root, "limit": config.max_rows}
@@ -49,7 +50,13 @@ class Stage:
 
     def model(self) -> Any:
         set_seed(self.config.seed)
-        return self.start.model(self.config)
+        model = self.start.model(self.config)
+        if self.repo and hasattr(model, "peft_config") and Path(self.start.base).is_dir():
+            raise ValueError(
+                f"An adapter on the folder {self.start.base} could not be loaded from the Hub. Drop --push_to_hub, and "
+                "afterwards run `reguide push model --merge`."
+            )
+        return model
 
     def train(self, trainer: Any, validation_set: Any = None) -> Path:
         """Train, from the newest checkpoint if there is one, and leave the model in the output folder.
@@ -69,14 +76,19 @@ class Stage:
         trainer.add_callback(Curves())
         started = time.perf_counter()
         trainer.train(resume_from_checkpoint=self.checkpoint)
-        self._save(trainer)
+        if "ref" in getattr(trainer.model, "peft_config", {}):  # TRL's frozen copy of a continued adapter
+            trainer.model.delete_adapter("ref")
+        trainer.save_model()
         if trainer.is_world_process_zero():
-            self._record(trainer, time.perf_counter() - started)
-            if self.push:
-                private = self.config.hub_private_repo is not False
-                repo = self.config.hub_model_id or self.folder.resolve().name
-                push_model(self.folder, repo, private=private, token=self.config.hub_token)
+            if hasattr(trainer.model, "peft_config") and not is_sharded(trainer):
+                self._save_compact_adapter(trainer.model, self.folder / "adapter")
+            self._conclude(trainer.state.global_step, time.perf_counter() - started)
         trainer.accelerator.wait_for_everyone()
+        return self.folder
+
+    def finish_without_trainer(self, adapted_model: Any, steps: int, seconds: float) -> Path:
+        self._save_compact_adapter(adapted_model, self.folder)
+        self._conclude(steps, seconds)
         return self.folder
 
     def _claim_folder(self) -> str | None:
@@ -105,18 +117,19 @@ class Stage:
             write_json(file, identity)
         return checkpoint
 
-    def _save(self, trainer: Any) -> None:
-        adapters = getattr(trainer.model, "peft_config", {})
-        if "ref" in adapters:  # TRL's frozen copy of a continued adapter
-            trainer.model.delete_adapter("ref")
-        trainer.save_model()
-        if adapters and trainer.is_world_process_zero() and not is_sharded(trainer):
-            # A copy to hand on: half the size, and with no logs or checkpoints beside it.
-            weights = {name: w.to(torch.bfloat16) for name, w in trainer.model.named_parameters() if w.requires_grad}
-            trainer.model.save_pretrained(self.folder / "adapter", state_dict=weights)
-            save_adapter_settings(self.prompter.family, self.folder / "adapter")
+    def _save_compact_adapter(self, model: Any, folder: Path) -> None:
+        """A copy to hand on: half the size, and with no logs or checkpoints beside it."""
+        weights = {name: w.to(torch.bfloat16) for name, w in model.named_parameters() if ".default" in name}
+        model.save_pretrained(folder, state_dict=weights)
+        save_adapter_settings(self.prompter.family, folder)
 
-    def _record(self, trainer: Any, seconds: float) -> None:
+    def _conclude(self, steps: int, seconds: float) -> None:
+        self._record(steps, seconds)
+        if self.repo:
+            private = self.config.hub_private_repo is not False
+            push_model(self.folder, self.repo, private=private, token=self.config.hub_token)
+
+    def _record(self, steps: int, seconds: float) -> None:
         """Add this stage to the history of the model that it started from."""
         earlier = Path(self.start.adapter or self.start.base, TRAINING_FILE)
         stages = json.loads(earlier.read_bytes())["stages"] if earlier.is_file() else []
@@ -127,12 +140,21 @@ class Stage:
             "base_model": base.name if base.is_dir() else self.start.base,
             "dataset": Path(self.config.dataset_name).name,
             "rows": len(self.rows),
-            "steps": trainer.state.global_step,
+            "steps": steps,
             "seconds": None if self.checkpoint else round(seconds),
             "settings": {name: settings[name] for name in RECORDED if settings.get(name) is not None},
         }
         for folder in filter(Path.is_dir, (self.folder / "adapter", self.folder)):
             write_json(folder / TRAINING_FILE, {"stages": [*stages, stage]})
+
+
+def repo_to_push_to(config: Any) -> str | None:
+    """Opened now, so that a missing login or a public repo does not come to light after the training."""
+    if not (config.push_to_hub and config.should_save):
+        return None
+    repo = with_owner(config.hub_model_id or Path(config.output_dir).resolve().name, config.hub_token, dry_run=False)
+    open_repo(repo, "model", config.hub_private_repo is not False, config.hub_token)
+    return repo
 
 
 def _step_of(state_file: Path) -> int:

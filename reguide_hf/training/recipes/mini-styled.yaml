@@ -1,14 +1,13 @@
-# ReGUIDE-Mini learns icons, fields and commands, on pages in real CSS frameworks.
-adapter: runs/mini/grid/adapter
+# The fourth stage of ReGUIDE-Mini: icons, fields and commands, on pages in real CSS frameworks.
+adapter: runs/mini/icons
 dataset_name: runs/mini/styled-screens/rows.jsonl
 output_dir: runs/mini/styled
 seed: 3
 
 lessons:
-  crop_sides: [230, 720]
-  grids: [[1, 1, 20], [2, 1, 1], [2, 2, 2], [3, 2, 2], [2, 3, 1]]
-  questions: 18
-  refusal_share: 0.25
+  crop_sides: [220, 800]
+  questions: 16
+  refusal_share: 0.3
   rephrased_share: 0.2
   spread: 0.15
   captions: true
@@ -16,7 +15,7 @@ lessons:
 max_steps: 4000
 gradient_accumulation_steps: 2
 adam_beta2: 0.99
-learning_rate: 6.0e-4
+learning_rate: 5.0e-4
 lr_scheduler_type: warmup_stable_decay
 lr_scheduler_kwargs: {num_decay_steps: 400, decay_type: linear}
 warmup_steps: 10
@@ -29,6 +28,6 @@ dataloader_prefetch_factor: 32
 dataloader_pin_memory: false
 train_sampling_strategy: sequential
 logging_steps: 20
-save_steps: 25
+save_steps: 50
 save_total_limit: 2
 report_to: none

@@ -5,12 +5,21 @@ import json
 from pathlib import Path
 from typing import Any
 
+import gradio as gr
+
 from ..extras import needs_extra
+from .guards import MIDDLEWARE, UploadsOnlyBlocks
 
 with needs_extra("eval"):
     import evaluate
-with needs_extra("demo"):
-    import gradio as gr
+
+
+class TextOnlyInterface(UploadsOnlyBlocks, gr.Interface):
+    """Any Gradio app relays URLs and stores uploads, although none of its fields takes a file."""
+
+    def launch(self, **options: Any) -> Any:
+        closed = {"ssr_mode": False, "mcp_server": False, "run_history": False, "max_file_size": 1}
+        return super().launch(app_kwargs={"middleware": MIDDLEWARE}, **closed, **options)
 
 
 def metric_app(script: Path, title: str) -> gr.Interface:
@@ -26,7 +35,7 @@ def metric_app(script: Path, title: str) -> gr.Interface:
         except (ValueError, TypeError) as error:
             raise gr.Error(html.escape(str(error)), print_exception=False) from error
 
-    return gr.Interface(
+    return TextOnlyInterface(
         compute,
         [
             gr.Textbox(json.dumps(example["predictions"]), lines=4, label="Predictions (a JSON list)"),
@@ -37,6 +46,7 @@ def metric_app(script: Path, title: str) -> gr.Interface:
         description=metric.description,
         api_name="compute",
         flagging_mode="never",
+        deep_link=False,
         analytics_enabled=False,
     )
 
@@ -44,7 +54,7 @@ def metric_app(script: Path, title: str) -> gr.Interface:
 def _json_list(text: str, name: str) -> list[Any]:
     try:
         values = json.loads(text)
-    except json.JSONDecodeError as error:
+    except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"The {name} are not JSON: {error}.") from error
     if not isinstance(values, list) or not values:
         raise ValueError(f"The {name} must be a JSON list with one entry a row.")

@@ -1,0 +1,1 @@
+"""Frozen development and test splits on third-party sites."""

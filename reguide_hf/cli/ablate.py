@@ -1,0 +1,93 @@
+"""`reguide ablate`"""
+
+import argparse
+import contextlib
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from ..data.rows import load_rows
+from ..search import SEARCHES
+from ..studies.ablation import NAMES, ablate, check_folder
+from ..studies.report import markdown
+from .data_options import add_data_options, reading_options
+from .model_options import add_model_options, load_from, parse_setting
+
+FOR_TRAINED_MODELS = ("device", "dtype", "min_pixels", "max_pixels", "max_new_tokens")
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser("ablate", help="rerun the papers' ablations, and test their claims")
+    parser.add_argument("data", metavar="DATA", help="the rows to report: a path, a Hub id or a benchmark's name")
+    parser.add_argument("--out", required=True, metavar="DIR", help="receives tables and plots; a rerun continues")
+    parser.add_argument(
+        "--studies", nargs="+", choices=NAMES, default=NAMES, metavar="STUDY", help=f"default: {' '.join(NAMES)}"
+    )
+    add_model_options(parser)
+    add_data_options(parser)
+
+    group = parser.add_argument_group("the studies that train")
+    group.add_argument("--recipe", help="a YAML file or a shipped recipe's name; --model defaults to its model")
+    group.add_argument("--train-steps", type=int, default=60, metavar="N", help="for each stage (default: 60)")
+    group.add_argument("--train-rows", type=int, metavar="N", help="default: as many as those steps take")
+    group.add_argument(
+        "--train", action="append", default=[], metavar="NAME=VALUE", help="in place of the recipe's: dataset_name=ROWS"
+    )
+
+    group = parser.add_argument_group("the tuning study")
+    group.add_argument("--dev", metavar="DATA", help="the rows to tune on, read as DATA is")
+    group.add_argument("--dev-split", metavar="NAME", help="as --split, for those rows")
+    group.add_argument("--dev-limit", type=int, metavar="N", help="as --limit, for those rows")
+    group.add_argument(
+        "--grid", type=_axis, action="append", default=[], metavar="AXIS", help="values to try: reguide.window=500,700"
+    )
+    group.add_argument("--compare", nargs="+", choices=SEARCHES, default=[], help="searches to set beside the tuned")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    check_folder(Path(args.out).expanduser())
+    grid: dict[str, dict[str, list[Any]]] = defaultdict(dict)
+    for search, setting, values in args.grid:
+        grid[search][setting] = values
+    with contextlib.redirect_stdout(sys.stderr):  # standard output carries the tables only
+        rows = load_rows(args.data, **reading_options(args))
+        reading = reading_options(args) | {"split": args.dev_split, "limit": args.dev_limit}
+        development = load_rows(args.dev, **reading) if args.dev else None
+        budget = _budget(args) if args.recipe else None
+        args.model = args.model or (budget and budget.start)
+        results = ablate(
+            rows,
+            load_from(args),
+            args.out,
+            args.studies,
+            name=args.data,
+            budget=budget,
+            development=development,
+            grid=grid,
+            compare=args.compare,
+            load_options={name: value for name in FOR_TRAINED_MODELS if (value := getattr(args, name)) is not None},
+        )
+    print(*map(markdown, results.values()), sep="\n")
+    return 0
+
+
+def _budget(args: argparse.Namespace) -> Any:
+    from ..studies.budgets import Budget
+
+    if given := [name for name in ("endpoint", "revision", "prompt", "frame") if getattr(args, name)]:
+        raise ValueError(f"Training cannot follow --{given[0]}. Save the model to a folder, and give that as --model.")
+    flags = ["--family", args.family] if args.family else []
+    for name, _, value in (setting.partition("=") for setting in args.train):
+        flags += [f"--{name}", value]
+    return Budget(args.recipe, args.train_steps, args.train_rows, flags)
+
+
+def _axis(text: str) -> tuple[str, str, list[Any]]:
+    name, _, values = text.partition("=")
+    search, _, setting = name.partition(".")
+    if not (setting and values):
+        raise argparse.ArgumentTypeError(f"{text!r} is not SEARCH.SETTING=VALUES, such as reguide.window=500,700")
+    parsed = [parse_setting(f"{setting}={value}") for value in values.split(",")]
+    return search, parsed[0][0], [value for _, value in parsed]

@@ -1,0 +1,99 @@
+"""How likely the model finds the coordinates around its answer, after the same reasoning (ReGUIDE's Figure 2)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..checks import check_number
+from ..screen import ImageSource, Point, Window
+from .continuations import answer_logprobs
+from .look import Look, greedy_look
+
+RADIUS_SHARE = 0.08
+STEPS = 21
+
+
+@dataclass(frozen=True)
+class LikelihoodMap:
+    """`logprobs[row, column]` is of the answer that names the screen pixel (`xs[column]`, `ys[row]`)."""
+
+    point: Point
+    reasoning: str
+    window: Window
+    xs: np.ndarray
+    ys: np.ndarray
+    logprobs: np.ndarray
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The likelihoods, scaled to sum to 1 over the grid."""
+        weights = np.exp(self.logprobs - self.logprobs.max())
+        return np.asarray(weights / weights.sum())
+
+    def summary(self) -> dict[str, Any]:
+        """`gaussian_overlap` is the mass shared with the upright Gaussian of the same mean and `sigma`: 1 if it is one."""
+        shares, bells, sigmas = self.shares, [], []
+        for places, weights in ((self.xs, shares.sum(0)), (self.ys, shares.sum(1))):
+            squares = np.square(places - places @ weights)
+            sigmas.append(float(np.sqrt(squares @ weights)))
+            bell = np.exp(-0.5 * (squares - squares.min()) / max(sigmas[-1] ** 2, 1e-12))
+            bells.append(bell / bell.sum())
+        row, column = np.unravel_index(shares.argmax(), shares.shape)
+        return {
+            "point": list(self.point),
+            "reasoning": self.reasoning,
+            "peak": [float(self.xs[column]), float(self.ys[row])],
+            "sigma": sigmas,
+            "gaussian_overlap": float(np.minimum(shares, np.outer(bells[1], bells[0])).sum()),
+        }
+
+
+def check_grid(radius: float | None, steps: int) -> None:
+    check_number("steps", steps, 2, 201, whole=True)
+    if radius is not None:
+        check_number("radius", radius, 1)
+
+
+def likelihood_map(
+    ground: Any,
+    image: ImageSource,
+    instruction: str,
+    *,
+    region: Sequence[float] | None = None,
+    radius: float | None = None,
+    steps: int = STEPS,
+) -> LikelihoodMap:
+    """Answer greedily, then score a grid of other coordinates in that answer's place.
+
+    Args:
+        ground: A pipeline with a local model, whose family has an `answer`.
+        region: The view that the model is shown (default: the whole screenshot).
+        radius: How far the grid reaches from the answer, in screen pixels (default: 8% of the view's longer side).
+        steps: The most points along a side. Points that the model's frame cannot tell apart are one.
+    """
+    check_grid(radius, steps)
+    family = ground.family
+    if family.answer is None:
+        raise ValueError(f"The family {family.name!r} has no `answer` in which to write coordinates. Give it one.")
+    look = greedy_look(ground, image, instruction, region)
+    framing, answer = look.framing, look.answer
+    if answer.point is None:
+        raise ValueError(
+            f"The model named no point in this view ({answer.status}: {look.completion.text!r:.80}). "
+            "Rephrase, or show it a region that it can read."
+        )
+    reach = radius or RADIUS_SHARE * max(framing.window.size)
+    xs, ys = (_nameable(family, look, axis, answer.point[axis], reach, steps) for axis in (0, 1))
+    answers = [family.write(framing.to_unit((x, y)), framing.seen, answer.reasoning) for y in ys for x in xs]
+    logprobs = np.reshape(answer_logprobs(ground.sampler, look.request, answers), (len(ys), len(xs)))
+    return LikelihoodMap(answer.point, answer.reasoning, framing.window, xs, ys, logprobs)
+
+
+def _nameable(family: Any, look: Look, axis: int, centre: float, reach: float, steps: int) -> np.ndarray:
+    """Places along one axis of the view, each moved to where the family's rounded number really points."""
+    framing = look.framing
+    places = np.linspace(centre - reach, centre + reach, steps).clip(*framing.window[axis::2])
+    written = (family.write(framing.to_unit((place, place))[axis : axis + 1] * 2, framing.seen) for place in places)
+    return np.unique([framing.canvas.to_screen(family.read(text, framing.seen).unit)[axis] for text in written])

@@ -1,0 +1,132 @@
+import io
+import json
+import os
+import shutil
+import tarfile
+from collections import defaultdict
+
+import pytest
+
+from reguide_hf import load_rows
+from reguide_hf.data import npm
+from reguide_hf.data.capture import capture
+from reguide_hf.data.meanings import meaning_of_icon, meaning_of_label, meanings
+from reguide_hf.data.synthesis import assets
+from reguide_hf.data.synthesis.icons import ICON_SETS
+from reguide_hf.data.synthesis.styled import styled_page
+
+needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
+
+# Each control is 80 pixels wide and starts at its own multiple of 100, so a row's box says which it means.
+PAGE = """<!doctype html><meta charset="utf-8"><body style="margin:0">
+<style>a, input { position: absolute; width: 80px; height: 30px; box-sizing: border-box }
+i { display: inline-block; width: 16px; height: 16px; overflow: hidden }</style>
+<a href="#" style="left:0"><i class="fa fa-cog"></i></a>
+<a href="#" style="left:100px"><i class="material-icons">notifications</i><b>3</b></a>
+<a href="#" style="left:200px"><i class="bi bi-search"></i></a> <a href="#" style="left:300px">Search</a>
+<a href="#" style="left:400px">Sign out</a>
+<a href="#" style="left:500px"><i class="fa fa-print"></i></a>
+<p style="margin:60px 0 0"><i class="fa fa-print"></i></p>
+<p style="margin-left:500px"><label>Town</label><input style="left:600px" placeholder="Oslo"></p>
+<p style="margin:40px 600px;width:90px">Invoice 204 <a href="#" style="left:700px">Edit</a></p>
+<p style="margin:40px 600px;width:90px">Invoice 205 <a href="#" style="left:800px">Edit</a></p>
+"""
+
+
+def captured(folder, html, **options):
+    (folder / "page.html").write_text(html, encoding="utf-8")
+    row_file = capture([folder / "page.html"], folder / "out", viewports=["1300x700@2"], **options)
+    return [json.loads(line) for line in row_file.read_text().splitlines()]
+
+
+@needs_browser
+def test_each_control_is_asked_for_only_in_ways_that_fit_no_other(tmp_path):
+    rows = captured(tmp_path, PAGE, phrases=True, absent=200)
+    asked = defaultdict(list)
+    for row in rows:
+        asked[row["box_xyxy"] and row["box_xyxy"][0] // 200].append(row)
+
+    assert {row["reasoning"] for row in asked[0]} == {"gear icon"}
+    assert {(row["reasoning"], row["element_type"]) for row in asked[1]} == {("bell icon", "icon")}
+    # "Search" fits an icon and a link, so only the icon's look is left. The printer is drawn twice.
+    assert ["magnif" in row["instruction"] for row in asked[2]] == [True]
+    assert not asked[3]
+    assert not asked[5]
+    assert [(row["kind"], row["reasoning"]) for row in asked[4]] == [("text", "link"), ("command", "Sign out")]
+    field = next(row for row in asked[6] if row["kind"] == "field")
+    assert "town" in field["instruction"].lower()
+    assert field["context_xyxy"][0::2] == [1000, 1360]
+    for place, invoice in [(7, "Invoice 204"), (8, "Invoice 205")]:
+        (row,) = asked[place]
+        assert (row["kind"], row["reasoning"], row["context_xyxy"][0]) == ("neighbour", "Edit", 1200)
+        assert row["instruction"].endswith(invoice)
+
+    absent = " ".join(row["instruction"].lower() for row in asked[None])
+    assert {row["kind"] for row in asked[None]} == {"icon", "command"}
+    assert not [word for word in ("gear", "settings", "bell", "print", "search", "log me out") if word in absent]
+    assert len(load_rows(tmp_path / "out")) == len(rows)
+
+
+@needs_browser
+def test_a_known_icon_gets_a_row_without_phrases(tmp_path):
+    icons = [row["instruction"] for row in captured(tmp_path, PAGE) if row["element_type"] == "icon"]
+    assert icons == ["settings", "notifications"]
+
+
+@needs_browser
+def test_an_inline_links_box_holds_its_whole_picture(tmp_path):
+    html = '<!doctype html><body style="margin:0"><a href="#" title="Logo"><svg width="90" height="120"></svg></a>'
+    (row,) = captured(tmp_path, html)
+    assert row["box_xyxy"][:3] == [0, 0, 180]
+
+
+@pytest.mark.parametrize(
+    ("icon", "label"),
+    [("bi:list", "Menu"), ("fa:list", "List view"), ("fa:trash-o", "Remove"), ("bi:phone-fill", "Nothing known")],
+)
+def test_an_icons_meaning_depends_on_its_set(icon, label):
+    assert meaning_of_icon([icon]) == meaning_of_label(label)
+
+
+@needs_browser
+def test_styled_pages_repeat_and_give_rows_of_every_kind(tmp_path):
+    names = ["anchor", *(icon for meaning in meanings() for icon in meaning.icons if ":" not in icon)]
+    for icon_set in ICON_SETS:
+        sheet = tmp_path / "assets" / icon_set.sheet
+        sheet.parent.mkdir(parents=True)
+        sheet.write_text("".join(f'.{icon_set.prefix}-{name}:before {{ content: "o" }}' for name in names))
+    (tmp_path / "assets/material-icons/_data").mkdir()
+    (tmp_path / "assets/material-icons/_data/versions.json").write_text(json.dumps(names))
+
+    pages = [styled_page(seed, tmp_path / "assets") for seed in range(30)]
+    assert pages[0] == styled_page(0, tmp_path / "assets") != pages[1]
+    for number, page in enumerate(pages[:4]):
+        (tmp_path / f"{number}.html").write_text(page, encoding="utf-8")
+    rows = load_rows(capture([tmp_path], tmp_path / "out", viewports=["1920x1080"], phrases=True))
+    assert set(rows["kind"]) == {"text", "icon", "field", "command", "neighbour"}
+    assert all(1 <= len(reasoning.split()) <= 3 for reasoning in rows["reasoning"])
+
+
+def test_packages_are_checked_and_lose_their_web_imports(tmp_path, monkeypatch):
+    css = b'@import url("https://fonts.example/a?b=400;700");a{color:red}'
+    with tarfile.open(tmp_path / "theme.tgz", "w:gz") as archive:
+        member = tarfile.TarInfo("package/dist/theme.css")
+        member.size = len(css)
+        archive.addfile(member, io.BytesIO(css))
+    (tmp_path / "npm").write_text(f"#!/bin/sh\ncp '{tmp_path}/theme.tgz' .\n")
+    (tmp_path / "npm").chmod(0o755)
+    (tmp_path / "cache").mkdir()
+    monkeypatch.setattr(npm, "cached_assets_path", lambda *_, **__: tmp_path / "cache")
+    monkeypatch.setattr(assets, "files", lambda _: tmp_path)
+
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    with pytest.raises(OSError, match="pinned digest"):
+        npm.tarball("theme@1", "sha512-other")
+    (tmp_path / "packages.txt").write_text(f"#\ntheme@1 MIT {npm.integrity_of(tmp_path / 'theme.tgz')}\n")
+    assets.install(tmp_path / "assets")
+    assert (tmp_path / "assets/theme/dist/theme.css").read_text() == "a{color:red}"
+
+    monkeypatch.setenv("PATH", "")
+    assert npm.tarball("theme@1", npm.integrity_of(tmp_path / "theme.tgz")).exists()
+    with pytest.raises(OSError, match="needs npm"):
+        npm.tarball("theme@2", "sha512-other")
