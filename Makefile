@@ -13,6 +13,7 @@ test: .venv/installed-dev
 check: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 # Trains ReGUIDE-Mini from nothing, into runs/mini/training/adapter. A rerun continues where it stopped.

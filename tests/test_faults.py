@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import signal
 
 import pytest
@@ -114,3 +115,19 @@ def test_a_mistyped_command_is_one_line(arguments, capsys):
         main(arguments.split())
     (line,) = capsys.readouterr().err.splitlines()
     assert exited.value.code == 2 and "--help" in line
+
+
+@pytest.mark.filterwarnings("ignore:An answer was cut off")
+def test_memory_is_flat_over_a_thousand_changing_screenshots(noise):
+    ground = grounder("idefics3", family="mini", search="greedy", max_new_tokens=1, cache_bytes=2**18)
+
+    def held_after(seeds):
+        for seed in seeds:
+            ground(noise(40 + seed % 50, 40, seed), f"item {seed}")
+        gc.collect()
+        objects = gc.get_objects()
+        return len(objects), sum(held.nbytes for held in objects if type(held) is torch.Tensor)
+
+    (objects, tensor_bytes), (later_objects, later_bytes) = held_after(range(100)), held_after(range(100, 1000))
+    assert later_objects - objects < 450 and later_bytes - tensor_bytes < 2**16
+    assert 0 < ground.sampler.cache.nbytes <= 2**18

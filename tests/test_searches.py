@@ -250,3 +250,11 @@ def test_adaptive_first_sees_a_long_page_in_pieces():
     outcome, views = adaptive(perfect((600, 15_000)), Window(0, 0, 1280, 20_000))
     assert outcome.point == (600, 15_000)
     assert max(view.window.size[1] for view in views) == 3 * 1280
+
+
+def test_narrowings_overview_is_shown_from_the_second_look_and_an_answer_on_it_moves_the_window():
+    outcome, views = drive(
+        make_search("narrowing", overview=True), FULL_HD, in_turn(at(100, 100), at(1800, 900), at(1801, 901))
+    )
+    assert [view.overview for view in views] == [None, FULL_HD, FULL_HD]
+    assert hits((1800, 900), views[2].window) and outcome.point == (1801, 901)

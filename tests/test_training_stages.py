@@ -9,15 +9,17 @@ import pytest
 import torch
 import yaml
 from accelerate.commands.config.config_args import load_config_from_file
+from colour_screens import make_rows
 from PIL import Image
 from safetensors.torch import load_file
+from stand_in_hub import Repo, stand_in_hub
 from tiny_models import build
 
 import reguide_hf
 from reguide_hf.cli import main
 from reguide_hf.families import FAMILIES
 from reguide_hf.sampling import Completion
-from reguide_hf.training import collect_reasonings, stage
+from reguide_hf.training import collect_reasonings
 from reguide_hf.training.lessons import LessonSettings
 from reguide_hf.training.recipe import RECIPES, STAGES, Recipe
 from reguide_hf.training.rows import checked_rows, hold_out
@@ -123,25 +125,42 @@ def test_a_resumed_run_equals_an_unbroken_one(trained, name, flags, tmp_path):
     torch.testing.assert_close(weights(tmp_path), unbroken, atol=0, rtol=0)
 
 
-def test_an_adapter_is_continued_against_itself_and_only_it_is_pushed(trained, tmp_path, monkeypatch):
+def test_an_adapter_is_continued_against_itself(trained, tmp_path):
     assert train(trained, "baseline", tmp_path / "first", "--lora_r", 4, "--learning_rate", 0.01) == 0
     assert reguide_hf.load(tmp_path / "first").family.name == "reguide-sft"
-    pushes = []
-    monkeypatch.setattr(stage, "push_model", lambda *arguments, **options: pushes.append((*arguments, options)))
-    flags = [
-        "--model_name_or_path",
-        tmp_path / "first",
-        "--max_steps",
-        1,
-        "--push_to_hub",
-        "--algorithm",
-        "reinforce++",
-    ]
+    flags = ["--model_name_or_path", tmp_path / "first", "--max_steps", 1, "--algorithm", "reinforce++"]
     assert train(trained, "grpo", tmp_path / "next", *flags) == 0
     history = json.loads((tmp_path / "next/checkpoint-1/trainer_state.json").read_text())["log_history"]
     assert [log["kl"] for log in history if "kl" in log] == [pytest.approx(0, abs=1e-6)]
-    assert pushes == [(tmp_path / "next", "next", {"private": True, "token": None})]
     assert weights(tmp_path / "next/adapter").keys() == weights(tmp_path / "first").keys()
+
+
+def test_a_push_is_private_has_no_rows_or_completions_and_fails_before_training(trained, tmp_path, capsys):
+    flags = ["--max_steps", 1, "--log_completions", "--push_to_hub", "--hub_model_id"]
+    with stand_in_hub(tmp_path / "cache") as hub:
+        hub.repos["model", "me/public"] = Repo(private=False)
+        assert train(trained, "grpo", tmp_path / "run", *flags, "me/public") == 2
+        assert "is public" in capsys.readouterr().err and not list(tmp_path.glob("run/checkpoint-*"))
+        assert train(trained, "grpo", tmp_path / "run", *flags, "me/new") == 0
+    repo = hub.repos["model", "me/new"]
+    assert list(tmp_path.glob("run/completions/*.parquet"))
+    assert repo.private and "model.safetensors" in repo.files
+    assert not [name for name in repo.files if "/" in name or name.endswith((".parquet", ".jsonl", ".bin", ".pt"))]
+
+
+def test_the_studies_train_each_model_once_on_equal_budgets(trained, tmp_path, capsys):
+    rows = make_rows(tmp_path / "reported", screens=1)
+    arguments = ["ablate", rows, "--out", tmp_path / "out", "--recipe", trained / "recipe.yaml", "--train-steps", 1]
+    arguments += ["--model", trained / "run/sft", "--train-rows", 12, "--studies", "sft", "table11"]
+    assert main(list(map(str, arguments))) == 0
+    tables, records = capsys.readouterr().out, sorted(tmp_path.glob("out/models/*/training.json"))
+    last_stages = [json.loads(record.read_text())["stages"][-1] for record in records]
+    assert [(done["stage"], done["steps"]) for done in last_stages] == [
+        *[("baseline", 2), ("consistency", 1), ("grpo", 1), ("grpo", 1)]
+    ]
+    written = [record.stat().st_mtime_ns for record in records]
+    assert main(list(map(str, arguments))) == 0
+    assert capsys.readouterr().out == tables and [record.stat().st_mtime_ns for record in records] == written
 
 
 def test_another_runs_model_is_never_overwritten(trained, tmp_path, capsys):

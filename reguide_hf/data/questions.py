@@ -147,8 +147,8 @@ class Questions:
         names = self._absent_names(earlier_names, count - len(rows))
         twins = [c["name"] for c in self.usable if c["neighbour"] and not c["icon"]]
         for name in (self._near_miss(name) if rng.random() < 0.3 else name for name in names):
-            meaning, chance = meaning_of_label(name), rng.random()
-            if words_of(name) in words or (meaning and meaning not in lacking):
+            meant, chance = meaning_of_label(name), rng.random()
+            if words_of(name) in words or (meant and meant not in lacking):
                 continue
             if chance < 0.6 or len(name.split()) > 3:
                 rows.append(_absent("text", name))

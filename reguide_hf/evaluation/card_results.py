@@ -51,6 +51,7 @@ def _result(folder: RunFolder, own_settings: Callable[[str | None], Record]) -> 
         "rows": scores["total"],
         "screenshots": None if "suite" in settings else len({line["image_sha256"] for line in folder.predictions}),
         "parts": _parts(scores),
+        "kinds": {kind: part for kind, part in scores.get("breakdown", {}).get("kind", {}).items() if kind != "absent"},
     }
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..data.benchmarks import BENCHMARKS
 from ..data.records import Record, raw_rows
+from ..screen import Size, Window
 from .scoring import REFERENCE_FIELDS
 
 if TYPE_CHECKING:
@@ -61,6 +62,14 @@ class Examples:
     def labelled_size(self, position: int) -> list[int] | None:
         """The size of the screenshot that the benchmark's box was drawn on, where its files say."""
         return self._row(position).get("image_size") if self.benchmark else None
+
+    def check_fits(self, position: int, size: Size) -> None:
+        """A box that was drawn on another picture is an error, not a miss."""
+        row, shown = self._row(position), f"{size[0]}x{size[1]}"
+        if (labelled := self.labelled_size(position)) and tuple(labelled) != size:
+            raise ValueError(f"The screenshot is {shown}, but was labelled at {labelled}. Use the original file.")
+        if (box := row["box_xyxy"]) and not Window.whole(size).touches(box):
+            raise ValueError(f"The box {box} is off the {shown} screenshot. Check the box's unit and format.")
 
     def _row(self, position: int) -> Record:
         row: Record = self._table[position].to_pylist()[0]

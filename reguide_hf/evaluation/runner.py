@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from ..checks import check_number
 from ..data.records import Record, blame
 from ..data.rows import load_rows
-from ..screen import Window, load_image
+from ..screen import load_image
 from ..search import make_search
 from .examples import Examples
 from .log import RunFolder, differences
@@ -178,7 +178,7 @@ class Run:
         for position, line in zip(batch, lines, strict=True):
             if (digest := line["image_sha256"]) is None or digest not in screenshots:
                 screenshots[digest] = load_image(examples.image(position))
-            _check_fits(line["box_xyxy"], examples.labelled_size(position), screenshots[digest])
+            examples.check_fits(position, screenshots[digest].size)
             inputs.append({"image": screenshots[digest], "instruction": line["instruction"]})
         if self.ground.endpoint:
             return self.ground(inputs, batch_size=len(inputs), **self.options)
@@ -203,14 +203,6 @@ def _relabelled(line: Record, examples: Examples) -> Record:
 
 def error_message(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
-
-
-def _check_fits(box_xyxy: list[float] | None, labelled_size: list[int] | None, screenshot: Image.Image) -> None:
-    size = f"{screenshot.width}x{screenshot.height}"
-    if labelled_size and tuple(labelled_size) != screenshot.size:
-        raise ValueError(f"The screenshot is {size}, but was labelled at {labelled_size}. Use the original file.")
-    if box_xyxy and not Window.whole(screenshot.size).touches(box_xyxy):
-        raise ValueError(f"The box {box_xyxy} is off the {size} screenshot. Check the box's unit and format.")
 
 
 def _settings(ground: Any, options: Record) -> Record:

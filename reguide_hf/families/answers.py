@@ -1,7 +1,7 @@
 """From a model's words to the numbers of its final answer, still in the model's own frame.
 
-Patterns are used, not a JSON parser, because real models drop and double their brackets and quotes. Models also loop, so
-every pattern takes linear time: repeats give nothing back (`++`, `*+`), and none runs on over its own opening.
+Patterns are used, not a JSON parser, because real models drop and double their brackets and quotes. Models also loop,
+so every pattern takes linear time: repeats give nothing back (`++`, `*+`), and none runs on over its own opening.
 """
 
 import re

@@ -98,9 +98,7 @@ def upload(
         commit_message=commit_message or "Upload with reguide_hf",
         parent_commit=repo.sha,
     )
-    return replace(
-        push, files=sent, private=bool(repo.private), url=url, removed=tuple(stale), kept_card=kept_card
-    )
+    return replace(push, files=sent, private=bool(repo.private), url=url, removed=tuple(stale), kept_card=kept_card)
 
 
 @contextmanager

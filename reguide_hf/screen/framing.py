@@ -57,7 +57,9 @@ class Sheet:
     def places(self) -> tuple[Window, Window]:
         """Where the window and the overview are: the overview below, or if it is a portrait, to the right."""
         scales = [side / whole for side, whole in zip(self.window.size, self.overview.size, strict=True)]
-        width, height = (max(1, round(side * scale / max(scales))) for side, scale in zip(self.pane, scales, strict=True))
+        width, height = (
+            max(1, round(side * scale / max(scales))) for side, scale in zip(self.pane, scales, strict=True)
+        )
         left, top = (width + 2 * self.line, 0) if self.pane[0] < self.pane[1] else (0, height + 2 * self.line)
         return Window(0, 0, width, height), Window(left, top, left + self.pane[0], top + self.pane[1])
 

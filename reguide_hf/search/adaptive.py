@@ -11,9 +11,6 @@ from .base import Answer, Outcome, Steps, View
 from .looks import Look, WindowedSearch, blend
 from .vote import NEAR, vote
 
-LONGEST_SHAPE = 3
-"""A screen longer than this many times its width is first seen in pieces."""
-
 
 class Evidence:
     """What all the looks so far say of a place. A look counts in proportion to how close it is."""
@@ -52,7 +49,7 @@ class Evidence:
 
     def sharpened(self, place: Point) -> Point:
         """The mean of the looks that agree with the closest one that points there."""
-        looks = sorted(self.witnesses(place)[::-1], key=lambda look: look.side)  # of equals, the latest first
+        looks = sorted(self.witnesses(place), key=lambda look: -look.side)[::-1]  # of equals, the latest first
         estimates: list[tuple[Point, Look]] = []
         for look in looks:
             if peak := look.peak(look.backers(estimates[0][0] if estimates else place)):
@@ -69,6 +66,7 @@ class Adaptive(WindowedSearch):
 
     Attributes:
         first_look_pixels: The whole screen is shrunk to this many pixels.
+        longest_shape: A screen longer than this many times its other side is first seen in pieces of that shape.
         sure: An unshrunk first look is final if all its samples lie within this share of a window of their peak.
         sweep: Cover the screen with windows, as `scan` does, when no place is accepted.
     """
@@ -78,24 +76,27 @@ class Adaptive(WindowedSearch):
     zoom: float = 2.0
     accept: float = 0.6
     first_look_pixels: int = 2_100_000
+    longest_shape: float = 3.0
     sure: float = 0.005
     sweep: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("first_look_pixels", self.first_look_pixels, 4096, whole=True)
+        check_number("longest_shape", self.longest_shape, 1)
         check_number("sure", self.sure, 0, 1)
         check_choice("sweep", self.sweep, True, False)
 
     def run(self, screen: Window) -> Steps:
-        evidence, pieces = Evidence(), screen.tiles(max(self.window, LONGEST_SHAPE * min(screen.size)), self.overlap)
+        evidence, sweep_sides = Evidence(), self.sweep_sides(screen) if self.sweep else ()
+        pieces = screen.tiles(max(self.window, int(self.longest_shape * min(screen.size))), self.overlap)
         shrink = max(1.0, math.sqrt(math.prod(pieces[0].size) / self.first_look_pixels))
         evidence.looks += yield from self.look(pieces, self.window * shrink)
         if len(pieces) == 1 and shrink == 1 and self._is_sure(first := evidence.looks[0]):
             return vote(first.answers, (first.sigma, first.sigma))
 
         accepted = yield from self._check_leads(screen, evidence)
-        for side in self.sweep_sides(screen) if self.sweep else ():
+        for side in sweep_sides:
             if not accepted and (windows := screen.tiles(side, self.overlap)) != pieces:
                 evidence.looks += yield from self.look(windows, side)
                 accepted = yield from self._check_leads(screen, evidence)

@@ -13,6 +13,7 @@ from .vote import NEAR, vote
 
 DENSE_SCREEN = 1.9
 """A screen whose shorter side is this many windows may be drawn at twice the size, as phones and Retina screens are."""
+MAX_WINDOWS = 1024
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,12 @@ class WindowedSearch(Search):
 
     def sweep_sides(self, screen: Window) -> tuple[int, ...]:
         """A dense screen is first covered with windows of twice the side, of which there are far fewer."""
+        strips = (Window(0, 0, length, 1).tiles(self.window, self.overlap) for length in screen.size)
+        if (count := math.prod(map(len, strips))) > MAX_WINDOWS:
+            raise ValueError(
+                f"Covering {screen.size[0]}x{screen.size[1]} would take {count:,} windows, and the limit is "
+                f"{MAX_WINDOWS:,}. Raise window, lower overlap, or give a region."
+            )
         return (2 * self.window, self.window) if min(screen.size) >= DENSE_SCREEN * self.window else (self.window,)
 
     def look(self, windows: list[Window], side: float) -> Looking:

@@ -88,7 +88,9 @@ def ablate(
             chosen["tuning"], record = tuning.tuned_study(grid_arms, [tried[search] for search in searches], compare)
             extras["tuning"] = {"tuning": record}
         for model in (GIVEN, *trained):
-            searches = [_search(ground, a) for study in chosen.values() for a in study.arms.values() if a.model == model]
+            searches = [
+                _search(ground, a) for study in chosen.values() for a in study.arms.values() if a.model == model
+            ]
             if not searches:
                 continue
             runner = ground

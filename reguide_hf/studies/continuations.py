@@ -1,8 +1,8 @@
 """A local model fed given tokens in place of its own, with the image and the prompt computed once."""
 
 import copy
-import os
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -61,8 +61,9 @@ def answer_logprobs(sampler: Any, request: Request, answers: list[str]) -> list[
     prompter = sampler.prompter
     head_text, tail = prompter.split(request.instruction, request.view.size)
     head = prompter.head(sampler.model, head_text, request.view)
-    tokens: Any = [prompter.answer_tokens(answer) for answer in answers]
-    shared = list(os.path.commonprefix([answer[:-1] for answer in tokens]))
+    tokens = [prompter.answer_tokens(answer) for answer in answers]
+    columns = zip(*(answer[:-1] for answer in tokens), strict=False)
+    shared = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
     scripts = [answer[len(shared) :] for answer in tokens]
     length = head.input_ids.numel() + len(tail) + len(shared)
     size = ENGINE_BRANCHES if isinstance(sampler, Engine) else max(1, FORKED_TOKENS // length)

@@ -33,7 +33,7 @@ class LikelihoodMap:
         return np.asarray(weights / weights.sum())
 
     def summary(self) -> dict[str, Any]:
-        """`gaussian_overlap` is the mass shared with the upright Gaussian of the same mean and `sigma`: 1 if it is one."""
+        """`gaussian_overlap` is the mass shared with the upright Gaussian of the same mean and `sigma`, from 0 to 1."""
         shares, bells, sigmas = self.shares, [], []
         for places, weights in ((self.xs, shares.sum(0)), (self.ys, shares.sum(1))):
             squares = np.square(places - places @ weights)
@@ -94,6 +94,6 @@ def likelihood_map(
 def _nameable(family: Any, look: Look, axis: int, centre: float, reach: float, steps: int) -> np.ndarray:
     """Places along one axis of the view, each moved to where the family's rounded number really points."""
     framing = look.framing
-    places = np.linspace(centre - reach, centre + reach, steps).clip(*framing.window[axis::2])
+    places = np.linspace(centre - reach, centre + reach, steps).clip(framing.window[axis], framing.window[axis + 2])
     written = (family.write(framing.to_unit((place, place))[axis : axis + 1] * 2, framing.seen) for place in places)
     return np.unique([framing.canvas.to_screen(family.read(text, framing.seen).unit)[axis] for text in written])

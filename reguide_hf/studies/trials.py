@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from ..data.records import blame
 from ..evaluation.examples import Examples
-from ..evaluation.runner import Run, _check_fits
+from ..evaluation.runner import Run
 from ..evaluation.scoring import is_correct
 from ..grounding import run_searches
 from ..queries import make_query
@@ -63,7 +63,7 @@ def run_trials(
             for position in positions:
                 row = examples.facts(position)
                 with blame(f"Row {row['id']}"):
-                    _check_fits(row["box_xyxy"], examples.labelled_size(position), screenshot)
+                    examples.check_fits(position, screenshot.size)
                     asked.append((row, make_query(screenshot, row["instruction"], seed=seed)))
             for start in range(0, len(asked), ROWS_AT_ONCE):
                 batch = asked[start : start + ROWS_AT_ONCE]

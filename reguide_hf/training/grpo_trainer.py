@@ -25,11 +25,14 @@ class SharedPrefixGRPOTrainer(GRPOTrainer):
         algorithm: `grpo`, `rloo` or `reinforce++`. The last two set the loss type.
     """
 
+    beta: float
+
     def __init__(self, *args: Any, algorithm: str = "grpo", **kwargs: Any) -> None:
         check_choice("algorithm", algorithm, *ALGORITHMS)
         super().__init__(*args, **kwargs)
         self.algorithm = algorithm
-        vars(self).update(LOSS_SETTINGS.get(algorithm, {}))
+        for name, value in LOSS_SETTINGS.get(algorithm, {}).items():
+            setattr(self, name, value)
         self._in_group_order: dict[str, Any] | None = None
         obstacle = "tools change the prompt" if self.tools else why_not_shared(self)
         self.shares_passes = not obstacle
@@ -62,7 +65,7 @@ class SharedPrefixGRPOTrainer(GRPOTrainer):
     def _get_per_token_logps_and_entropies(
         self, model: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, logits_to_keep: int, **options: Any
     ) -> Any:
-        images, size = options.get("images"), options.get("batch_size") or len(input_ids)
+        images, size = options.get("images") or [], options.get("batch_size") or len(input_ids)
         if not (self.shares_passes and _one_each(images) and options.get("sampling_mask") is None):
             return super()._get_per_token_logps_and_entropies(
                 model, input_ids, attention_mask, logits_to_keep, **options
@@ -145,7 +148,7 @@ class SharedPrefixGRPOTrainer(GRPOTrainer):
         return leave_one_out(self._global_rewards - gather(penalties.sum(1)), group_size)[own]
 
     def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
-        beta: float = self.beta
+        beta = self.beta
         self.beta = beta if self.algorithm == "grpo" else 0.0
         try:
             return super().compute_loss(*args, **kwargs)

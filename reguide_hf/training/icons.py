@@ -1,8 +1,8 @@
 """Teaches SmolVLM's vision tower to name icons.
 
 The connector sums sixteen patches into one token, and a small icon is lost in that sum. A patch alone shows it clearly.
-So the least used neurons of two tower layers become icon detectors, which write the icon's words into the patch. They are
-fitted to stored activations, with no pass through the language model, and kept as part of the LoRA adapter.
+So the least used neurons of two tower layers become icon detectors, which write the icon's words into the patch. They
+are fitted to stored activations, with no pass through the language model, and kept as part of the LoRA adapter.
 """
 
 import random
@@ -18,6 +18,7 @@ from torch.nn.functional import dropout, normalize
 from tqdm.auto import trange
 from transformers import TrainingArguments
 
+from ..checks import check_number
 from ..sampling.attention import use_attention
 from ..sampling.hardware import map_over_cores
 from ..sampling.prompts import Prompter
@@ -25,9 +26,9 @@ from .mosaics import Mosaics
 from .options import GroundingOptions, option
 from .stage import Stage
 
-# For a layer, how strongly it writes, against the length of its output. The middle of the tower sees shapes best, but
-# only the last layer is heard over what that layer adds itself.
-LOUDNESS = {6: 0.5, 11: 1.3}
+# How strongly a layer writes, against the length of its output. The middle of the tower sees shapes best, but only the
+# last layer is heard over what that layer adds itself.
+MIDDLE_LOUDNESS, LAST_LOUDNESS = 0.5, 1.3
 RIDGE = 0.05
 NEAR_PATCHES, ANY_PATCHES = 384, 640
 
@@ -40,19 +41,31 @@ class IconConfig(GroundingOptions, TrainingArguments):
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
 
+    def __post_init__(self) -> None:
+        for name in ("mosaics", "neurons", "max_steps"):
+            check_number(name, getattr(self, name), 1, whole=True)
+        super().__post_init__()
+        if self.world_size > 1:
+            raise ValueError("This stage runs in one process. Start it without `accelerate launch`.")
+
 
 def train_icons(config: IconConfig) -> Path:
     stage, started = Stage("icons", config), time.perf_counter()
     model = stage.model()
-    if model.config.model_type not in ("idefics3", "smolvlm") or not stage.start.adapter or not stage.prompter.family.tile:
+    if (
+        model.config.model_type not in ("idefics3", "smolvlm")
+        or not stage.start.adapter
+        or not stage.prompter.family.tile
+    ):
         raise ValueError("This stage continues an adapter on SmolVLM with a family of one tile, such as mini.")
     vision = model.config.vision_config
     mosaics = Mosaics(stage.rows, vision.image_size, vision.patch_size)
-    model = _with_tower_layers(model, config.neurons).eval().to(config.device)
+    layers = {vision.num_hidden_layers // 2: MIDDLE_LOUDNESS, vision.num_hidden_layers - 1: LAST_LOUDNESS}
+    model = _with_tower_layers(model, list(layers), config.neurons).eval().to(config.device)
     base, rng = model.get_base_model(), random.Random(config.seed)
     use_attention(base)
     words = _as_patches(base.model, _word_vectors(base, stage.prompter, mosaics.phrases))
-    for number, loudness in LOUDNESS.items():
+    for number, loudness in layers.items():
         layer = base.model.vision_model.encoder.layers[number]
         inputs, nearness, length = _activations(base, stage.prompter, number, mosaics, config.mosaics, rng)
         with torch.no_grad():
@@ -64,12 +77,12 @@ def train_icons(config: IconConfig) -> Path:
     return stage.finish_without_trainer(model, config.max_steps, time.perf_counter() - started)
 
 
-def _with_tower_layers(model: Any, rank: int) -> Any:
+def _with_tower_layers(model: Any, layers: list[int], rank: int) -> Any:
     """The same adapter, with room for the detectors."""
     config, weights = model.peft_config["default"], get_peft_model_state_dict(model)
     targets = config.target_modules
     targets = targets if isinstance(targets, str) else rf"(.*\.)?({'|'.join(sorted(targets))})"
-    added = rf".*vision_model.*\.({'|'.join(map(str, LOUDNESS))})\.mlp\.fc[12]"
+    added = rf".*vision_model.*\.({'|'.join(map(str, layers))})\.mlp\.fc[12]"
     ranks = {"fc1": rank, "fc2": rank}
     if any("vision_model" in name for name in weights):
         raise ValueError("This adapter has already changed the vision tower. Continue it with `reguide train sft`.")
@@ -113,10 +126,12 @@ def _activations(
         state = tower.embeddings(pixels.to(model.device, model.dtype), patches.to(model.device))
         for layer in tower.encoder.layers[: number + 1]:
             state = state + layer.self_attn(layer.layer_norm1(state))[0]
-            state = state + layer.mlp(inputs := layer.layer_norm2(state))
+            inputs = layer.layer_norm2(state)
+            state = state + layer.mlp(inputs)
         return inputs[0], nearness.to(inputs), state.float().norm(dim=-1).flatten()
 
-    parts = map_over_cores(read, [rng.getrandbits(32) for _ in range(count)])
+    seeds = [rng.getrandbits(32) for _ in range(count)]
+    parts = map_over_cores(read, seeds) if model.device.type == "cpu" else list(map(read, seeds))
     inputs, nearness, lengths = map(torch.cat, zip(*parts, strict=True))
     return inputs, nearness, float(lengths.median())
 

@@ -20,7 +20,8 @@ def train_all(source: str | Path, flags: Sequence[str] = ()) -> Path:
     if strangers := set.intersection(*map(set, unknown)):
         raise ValueError(f"No stage has the setting {min(strangers)}. Check the spelling.")
     repo_to_push_to(configs[-1])
-    output, start = Path(configs[-1].output_dir), []
+    output = Path(configs[-1].output_dir)
+    start: list[str] = []
     for stage in stages:
         is_last = stage == stages[-1]
         folder = output if is_last else output / stage

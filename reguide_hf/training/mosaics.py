@@ -39,8 +39,13 @@ class Mosaics:
                 screens[row["image"]["bytes"] or row["image"]["path"]].add(icon)
                 phrases[row["reasoning"]].append(row["instruction"])
         if len(kinds) < 2:
-            raise ValueError("The rows name fewer than two kinds of icon. Capture pages that have some, with --phrases.")
-        self.phrases, self.screens = list(phrases.values()), [(image, sorted(icons)) for image, icons in screens.items()]
+            raise ValueError(
+                "The rows name fewer than two kinds of icon. Capture pages that have some, with --phrases."
+            )
+        self.phrases, self.screens = (
+            list(phrases.values()),
+            [(image, sorted(icons)) for image, icons in screens.items()],
+        )
 
     def draw(self, rng: random.Random) -> tuple[Image.Image, torch.Tensor]:
         """A tile, and how near each of its patches is to an icon of each kind: (patches, kinds), from 0 to 1."""

@@ -65,7 +65,9 @@ def pack(groups: Sequence[tuple[Head, Sequence[Branch]]]) -> dict[str, Any]:
     positions, predicting, layout = [], [], []
     for head, branches in groups:
         tokens += head.input_ids[0].tolist()
-        head_end, starts, offsets = len(tokens), [], []
+        head_end = len(tokens)
+        starts: list[int] = []
+        offsets: list[int] = []
         for branch in branches:
             fed = branch.lead + branch.answer[:-1]
             # With no lead, the head's last token predicts the answer's first.

@@ -1,6 +1,7 @@
 """What every stage of training has in common: its rows, its folder, resuming, and what it leaves behind."""
 
 import json
+import shutil
 import time
 import warnings
 from pathlib import Path
@@ -13,7 +14,7 @@ from transformers.trainer_utils import get_last_checkpoint
 from ..data.rows import load_rows
 from ..evaluation.log import write_json
 from ..hub.publish import push_model
-from ..hub.records import TRAINING_FILE
+from ..hub.records import CURVES_FILE, TRAINING_FILE
 from ..hub.settings import save_adapter_settings
 from ..hub.upload import open_repo, with_owner
 from ..sampling.prompts import Prompter
@@ -25,7 +26,7 @@ STARTED = "started.json"
 # What a model card may say of a run. Anything else could hold a path or a key.
 RECORDED = (
     *("algorithm", "learning_rate", "lr_scheduler_type", "rows_per_step", "num_generations", "beta", "crops"),
-    *("crop_ratios", "lessons", "window", "max_pixels", "seed"),
+    *("crop_ratios", "lessons", "mosaics", "neurons", "window", "max_pixels", "seed"),
 )
 
 
@@ -82,6 +83,8 @@ class Stage:
         if trainer.is_world_process_zero():
             if hasattr(trainer.model, "peft_config") and not is_sharded(trainer):
                 self._save_compact_adapter(trainer.model, self.folder / "adapter")
+                if (self.folder / CURVES_FILE).exists():
+                    shutil.copy(self.folder / CURVES_FILE, self.folder / "adapter")
             self._conclude(trainer.state.global_step, time.perf_counter() - started)
         trainer.accelerator.wait_for_everyone()
         return self.folder

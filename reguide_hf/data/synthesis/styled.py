@@ -1,6 +1,7 @@
 """Pages in real CSS frameworks, with real icon sets: dashboards, sites, manuals and desktop programs."""
 
 import random
+from collections.abc import Callable
 from pathlib import Path
 
 from .frameworks import Framework, choose_framework
@@ -74,7 +75,8 @@ def _tiles(parts: Parts, count: int = 14) -> str:
 
 def _overlay(parts: Parts, rng: random.Random) -> str:
     place = f"right:{rng.randint(1, 50)}%;top:{rng.randint(56, 110)}px"
-    return rng.choices([str, parts.dialog, lambda: parts.open_menu(place)], [5, 3, 2])[0]()
+    makers: list[Callable[[], str]] = [str, parts.dialog, lambda: parts.open_menu(place)]
+    return rng.choices(makers, [5, 3, 2])[0]()
 
 
 def _dashboard(parts: Parts, rng: random.Random) -> str:

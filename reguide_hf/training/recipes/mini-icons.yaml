@@ -4,3 +4,7 @@ dataset_name: runs/mini/styled-screens/rows.jsonl
 output_dir: runs/mini/icons
 seed: 2
 bf16: true
+
+icons:
+  mosaics: 300
+  max_steps: 2000

@@ -12,12 +12,12 @@ lessons:
   spread: 0.15
   captions: true
 
-max_steps: 4000
+max_steps: 1150
 gradient_accumulation_steps: 2
 adam_beta2: 0.99
 learning_rate: 5.0e-4
 lr_scheduler_type: warmup_stable_decay
-lr_scheduler_kwargs: {num_decay_steps: 400, decay_type: linear}
+lr_scheduler_kwargs: {num_decay_steps: 700, decay_type: linear}
 warmup_steps: 10
 weight_decay: 0.01
 
