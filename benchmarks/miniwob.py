@@ -11,9 +11,9 @@ from examples.click_through import click
 from reguide_hf.cli.model_options import add_model_options, load_from
 from reguide_hf.data.browser import chromium, open_tab
 from reguide_hf.data.viewport import Viewport
-from reguide_hf.evaluation.log import write_json
 from reguide_hf.evaluation.scoring import accuracy_of
 from reguide_hf.evaluation.tables import percent
+from reguide_hf.files import write_json
 
 # One click ends each of these, and its utterance is all text.
 TASKS = [

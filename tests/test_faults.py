@@ -8,12 +8,14 @@ import signal
 import pytest
 import torch
 from colour_screens import colour_pipeline
+from huggingface_hub import constants
 from PIL import Image
-from simulated import red_screen
+from simulated import Handler, red_screen, serving
 from test_local_families import grounder
 from test_pipeline import BRIEF, raw
 
 from reguide_hf.cli import locate, main
+from reguide_hf.files import append_whole
 from reguide_hf.search import SEARCHES
 
 
@@ -105,6 +107,35 @@ def test_a_full_disk_leaves_the_earlier_drawing(ground, tmp_path, noise, monkeyp
         status = main(["locate", str(tmp_path / "shot.png"), "red", "--draw", str(tmp_path / "out.png")])
     assert status == 2 and f"Errno {errno.EFBIG}" in capsys.readouterr().err
     assert (tmp_path / "out.png").read_bytes() == b"earlier" and len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_full_disk_leaves_the_earlier_checkpoint_and_rows(ground, tmp_path):
+    ground.save_pretrained(tmp_path, max_shard_size="100KB")
+    (tmp_path / "rows.jsonl").write_text("{}\n")
+    earlier = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+    with files_limited_to(4096):
+        with pytest.raises(Exception, match="File too large"):
+            ground.save_pretrained(tmp_path)
+        with pytest.raises(OSError, match="File too large"):
+            append_whole(tmp_path / "rows.jsonl", "{}\n" * 4096)
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == earlier
+    ground.save_pretrained(tmp_path)
+    assert [file.name for file in tmp_path.glob("model*")] == ["model.safetensors"]
+
+
+def test_a_gated_model_and_a_missing_network_are_one_line(tmp_path, noise, capsys):
+    noise().save(tmp_path / "shot.png")
+    arguments = ["locate", str(tmp_path / "shot.png"), "Save", "--model"]
+    with serving(None) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Handler, "do_HEAD", lambda h: h.send(b"", 403, **{"X-Error-Code": "GatedRepo"}), raising=False)
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        patch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        patch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        assert main([*arguments, "someone/gated"]) == 2
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert main([*arguments, "someone/far-away"]) == 2
+    gated, offline = capsys.readouterr().err.splitlines()
+    assert "gated repo" in gated and "connect" in offline and "--model mini" in offline
 
 
 @pytest.mark.parametrize(

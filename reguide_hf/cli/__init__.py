@@ -17,12 +17,17 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message}. See --help.\n")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit status: 0 done (all found), 1 something not found or unreadable, 2 an error."""
+def build_parser() -> Parser:
     parser = Parser(prog="reguide", description="A screenshot and a phrase in, the pixel to click out.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in COMMANDS:
         command.add_parser(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done (all found), 1 something not found or unreadable, 2 an error."""
+    parser = build_parser()
     args, args_left = parser.parse_known_args(arguments)
     if hasattr(args, "overrides"):
         args.overrides = args_left

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..evaluation.log import write_json
+from ..files import write_json
 from ..queries import make_query
 from ..screen import load_image
 from ..studies import attention_summary, likelihood_map

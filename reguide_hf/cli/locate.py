@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL import Image
 
-from ..data.folders import replacing
+from ..files import replacing
 from ..queries import make_query
 from ..screen import load_image
 from ..screen.downloads import fetched

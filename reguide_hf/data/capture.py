@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from ..files import append_whole
 from .questions import Questions
 from .viewport import Viewport
 
@@ -52,7 +53,7 @@ def capture(
     names = [row["instruction"] for row in earlier if _is_name(row)]
 
     failed: dict[str, str] = {}
-    with chromium(browser) as opened, row_file.open("ab", buffering=0) as log:
+    with chromium(browser) as opened:
         tabs = {}
         for name, url, size in tqdm(shots, desc="Capturing", unit="screen", disable=None):
             image = f"images/{hashlib.sha256(f'{url} {size}'.encode()).hexdigest()[:16]}.png"
@@ -70,8 +71,7 @@ def capture(
             names += [row["instruction"] for row in rows if _is_name(row)]
             shared = {"image": image, "platform": "web", "group": name, "pixel_ratio": size.pixel_ratio}
             lines = [json.dumps({"id": f"{Path(image).stem}-{n}", **row, **shared}) for n, row in enumerate(rows)]
-            # One write a screenshot, so that an interruption leaves all of its rows or none.
-            log.write("".join(line + "\n" for line in lines).encode())
+            append_whole(row_file, "".join(line + "\n" for line in lines))
             done.add(image)
     if failed:
         reasons = ", ".join(f"{name} ({reason})" for name, reason in failed.items())

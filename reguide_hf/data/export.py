@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..files import replacing, write_text
 from ..screen import upright_size
 from . import uground
 from .benchmarks import BENCHMARKS
-from .folders import replacing
 from .records import Record, blame, raw_rows
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def export_rows(
             while group := list(itertools.islice(members, ROWS_A_GROUP)):
                 writer.write_table(pyarrow.Table.from_pylist(group, schema))
     card = _card(rows, title, split, credit, licence, address or out.name)
-    (out / "README.md").write_text(card, encoding="utf-8")
+    write_text(out / "README.md", card)
     return out
 
 

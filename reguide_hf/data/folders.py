@@ -7,8 +7,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from glob import escape
 from pathlib import Path
 
@@ -22,17 +21,6 @@ def cache_folder(kind: str, *identity: object) -> Path:
     """Where something derived from `identity` is kept, in the Hugging Face cache. It may not exist yet."""
     name = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     return Path(constants.HF_ASSETS_CACHE) / "reguide_hf" / kind / name
-
-
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """A draft that takes the file's place once it is whole, so that an interruption leaves the old one."""
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        yield draft
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from ..files import replacing
 from .benchmarks import BENCHMARKS, HUB_COPIES, find_images, find_original
 from .boxes import Unit
-from .folders import cache_folder, inside, replacing
+from .folders import cache_folder, inside
 from .records import SUFFIXES, plain_name, read_records
 
 

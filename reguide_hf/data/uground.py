@@ -7,9 +7,10 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from ..files import replacing
 from ..screen import upright_size
 from .boxes import Unit, read_numbers, to_pixels
-from .folders import cache_folder, replacing
+from .folders import cache_folder
 from .records import Record, blame, require
 from .sources import row_files
 

@@ -5,12 +5,11 @@ import mmap
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
-from ..data.folders import replacing
 from ..data.records import Record
+from ..files import replacing, write_json
 
 FORMAT = 1
 """Of the whole folder. Every later release must still open this one; `tests/fixtures/run_format_1` is a sample."""
@@ -121,8 +120,3 @@ def differences(before: Record, now: Record) -> list[str]:
         elif old != new:
             changes.append(f"{name} was {old!r:.80} and is now {new!r:.80}")
     return changes
-
-
-def write_json(file: Path, value: Any) -> None:
-    with replacing(file) as draft:
-        draft.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")

@@ -6,11 +6,11 @@ from importlib.resources import files
 import jinja2
 
 from ..data.benchmarks import BENCHMARKS
-from ..data.folders import replacing
+from ..files import replacing, write_json
 from . import tables
 from .examples import Examples
 from .gallery import chosen_misses, pictures
-from .log import RunFolder, write_json
+from .log import RunFolder
 from .scoring import Scores
 
 ERRORS_LISTED = 10

@@ -11,6 +11,7 @@ import jinja2
 from huggingface_hub import EvalResult, ModelCardData
 
 from ..families import Family
+from ..files import write_text
 from .layout import ADAPTER_CONFIG, check_is_checkpoint, is_adapter, is_checkpoint, is_hub_id, read_json, saved_settings
 from .records import CURVES_FILE, saved_results, training_stages
 from .settings import from_settings
@@ -91,7 +92,7 @@ def write_card(folder: Path) -> Path:
     if not history.notes.recipe:
         check_is_checkpoint(folder)
     card = render_card(history, history.notes.name or folder.resolve().name, history.family, is_adapter(folder))
-    (folder / CARD_FILE).write_text(card, encoding="utf-8")
+    write_text(folder / CARD_FILE, card)
     return folder / CARD_FILE
 
 

@@ -2,6 +2,8 @@
 
 import copy
 import json
+import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from .layout import CONFIG_FILE, PROCESSOR_CONFIGS, is_adapter, saved_settings
 from .settings import ADAPTER_FILE, CONFIG_KEY, from_settings, to_settings
 
 DEFAULT_MODEL = "Qwen/Qwen3-VL-2B-Instruct"
+WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")
 
 
@@ -103,6 +106,16 @@ def save_checkpoint(model: Any, processor: Any, family: Family, folder: Path, **
     folder.mkdir(parents=True, exist_ok=True)
     setattr(model.config, CONFIG_KEY, to_settings(family))
     model.config.custom_pipelines = copy.deepcopy(remote_code.CUSTOM_PIPELINES)
-    model.save_pretrained(folder, **options)
-    processor.save_pretrained(folder)
-    (folder / remote_code.STUB_FILE).write_text(remote_code.STUB, encoding="utf-8")
+    # Written apart first, so that a full disk leaves an earlier checkpoint whole.
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as name:
+        draft = Path(name)
+        model.save_pretrained(draft, **options)
+        processor.save_pretrained(draft)
+        (draft / remote_code.STUB_FILE).write_text(remote_code.STUB, encoding="utf-8")
+        stale = [file for file in folder.iterdir() if WEIGHTS.fullmatch(file.name) and not (draft / file.name).exists()]
+        for file in [file for file in draft.rglob("*") if file.is_file()]:
+            place = folder / file.relative_to(draft)
+            place.parent.mkdir(exist_ok=True)
+            file.replace(place)
+        for file in stale:
+            file.unlink()

@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from ..files import write_json
 from .layout import is_hub_id, last_part, read_json, saved_settings, weight_files
 
 TRAINING_FILE, CURVES_FILE, RESULTS_FILE = "training.json", "curves.png", "results.json"
@@ -35,7 +36,7 @@ def _publishable(value: Any, name: str = "") -> Any:
 
 def save_results(folder: Path, results: list[dict[str, Any]]) -> None:
     record = {"format_version": 1, "checkpoint_sha256": _checkpoint_digest(folder), "results": results}
-    (folder / RESULTS_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    write_json(folder / RESULTS_FILE, record)
 
 
 def saved_results(folder: Path) -> list[dict[str, Any]]:

@@ -5,12 +5,12 @@ An adapter has no config.json and keeps the same object in grounding.json. The f
 so a checkpoint keeps its prompt and frame whatever the package's table becomes.
 """
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ..families import Family
+from ..files import write_json
 
 FORMAT_VERSION = 1
 CONFIG_KEY = "gui_grounding"
@@ -36,4 +36,4 @@ def from_settings(settings: dict[str, Any]) -> Family:
 
 
 def save_adapter_settings(family: Family, folder: str | Path) -> None:
-    Path(folder, ADAPTER_FILE).write_text(json.dumps(to_settings(family), indent=2) + "\n", encoding="utf-8")
+    write_json(Path(folder, ADAPTER_FILE), to_settings(family))

@@ -12,7 +12,7 @@ from ..checks import check_choice
 from ..data.records import Record
 from ..data.rows import load_rows
 from ..evaluation.examples import Examples
-from ..evaluation.log import write_json
+from ..files import write_json, write_text
 from ..loading import load
 from ..search import make_search
 from . import tuning
@@ -101,7 +101,7 @@ def ablate(
                 result = _result(ground, chosen[study], done, budget) | {"data": name, "seed": seed}
                 results[study] = result = result | extras.get(study, {})
                 write_json(folder / f"{study}.json", result)
-                (folder / f"{study}.md").write_text(f"{markdown(result)}\n![]({study}.png)\n", encoding="utf-8")
+                write_text(folder / f"{study}.md", f"{markdown(result)}\n![]({study}.png)\n")
                 draw_study(result).savefig(folder / f"{study}.png", dpi=120)
     return {study: results[study] for study in studies}
 

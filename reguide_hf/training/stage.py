@@ -12,7 +12,7 @@ from transformers import set_seed
 from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.rows import load_rows
-from ..evaluation.log import write_json
+from ..files import write_json
 from ..hub.publish import push_model
 from ..hub.records import CURVES_FILE, TRAINING_FILE
 from ..hub.settings import save_adapter_settings

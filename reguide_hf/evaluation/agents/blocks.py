@@ -7,8 +7,9 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from ...data.boxes import read_numbers
-from ...data.folders import cache_folder, inside, replacing
+from ...data.folders import cache_folder, inside
 from ...data.records import Record, blame, open_parquet, require, table_records
+from ...files import replacing
 from ...screen import Size, Window, load_image
 
 WIDTH, HEIGHT, OVERLAP = 1280, 1000, 200
