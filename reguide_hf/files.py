@@ -37,3 +37,8 @@ def append_whole(file: Path, text: str) -> None:
     except BaseException:
         os.truncate(file, size)
         raise
+
+
+def save_figure(figure: Any, file: Path, dpi: int = 120) -> None:
+    with replacing(file) as draft:
+        figure.savefig(draft, format="png", dpi=dpi)

@@ -28,7 +28,7 @@ from .sampling.endpoint import ENDPOINT_OPTIONS, EndpointSampler, ServedModel
 from .sampling.local import local_sampler
 from .screen import ImageSource, load_image
 from .screen.downloads import fetched
-from .search import SEARCHES, make_search
+from .search import SEARCHES, Search, make_search
 
 TASK = "gui-grounding"
 Result = dict[str, Any]
@@ -118,6 +118,15 @@ class ReGUIDEGroundingPipeline(Pipeline):
     def family(self) -> Family:
         family: Family = self.sampler.family
         return family
+
+    @property
+    def max_new_tokens(self) -> int:
+        return int(self.call_defaults.get("max_new_tokens", self.family.max_new_tokens))
+
+    def search_for(self, name: str | None = None, /, **settings: Any) -> Search:
+        """The named search, or the default one, with the checkpoint's settings wherever `settings` has none."""
+        name = name or self.family.search
+        return make_search(name, **{**self.family.search_settings.get(name, {}), **settings})
 
     def __call__(
         self,
@@ -212,8 +221,7 @@ class ReGUIDEGroundingPipeline(Pipeline):
         max_new_tokens = options.pop("max_new_tokens", self.family.max_new_tokens)
         check_number("max_new_tokens", max_new_tokens, 1, whole=True)
         on_view = options.pop("on_view", None)
-        name = options.pop("search", None) or self.family.search
-        search = make_search(name, **{**self.family.search_settings.get(name, {}), **options})
+        search = self.search_for(options.pop("search", None), **options)
         return reading, {"search": search, "max_new_tokens": max_new_tokens, "on_view": on_view}, reporting
 
     def preprocess(self, input_: Any, **reading: Any) -> Any:

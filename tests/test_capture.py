@@ -65,6 +65,7 @@ def test_generated_pages_are_captured_with_absent_targets_and_a_rerun_continues(
     capture([min(pages.iterdir())], tmp_path / "resumed", **options)
     command = ["data", "capture", str(pages), "--out", str(tmp_path / "resumed"), "--viewport", "1000x700"]
     assert main([*command, "--absent", "4"]) == 0
+    assert main([*command, "--phrases"]) == 2
     assert read(tmp_path / "resumed" / "rows.jsonl") == whole
 
     absent = [(row["image"], row["instruction"].lower()) for row in whole if row["box_xyxy"] is None]

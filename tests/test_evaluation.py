@@ -189,6 +189,16 @@ def test_other_settings_are_refused_and_nothing_is_lost(tmp_path, rows, ground, 
     assert {file.name: file.read_bytes() for file in (tmp_path / "out").glob("[!.]*")} == before
 
 
+def test_a_run_from_before_a_switch_existed_continues_with_it_off(tmp_path, rows, ground):
+    evaluate_model(load_rows(rows, limit=2), ground, tmp_path / "out", search="narrowing")
+    description = tmp_path / "out/run.json"
+    description.write_text(description.read_text().replace(',\n      "overview": false', ""))
+    assert "overview" not in description.read_text()
+    with pytest.raises(ValueError, match="overview"):
+        evaluate_model(rows, ground, tmp_path / "out", search="narrowing", overview=True)
+    assert evaluate_model(rows, ground, tmp_path / "out", search="narrowing")["complete"]
+
+
 def test_a_run_in_which_nothing_worked_may_change_its_settings(tmp_path, rows, ground):
     ground.sampler.before_call = lambda requests: 1 / 0
     assert evaluate_model(rows, ground, tmp_path / "out")["failed"] == 12

@@ -86,6 +86,10 @@ def test_an_instruction_is_not_taken_for_a_template():
     assert turns("mini", r"a {image} {width} \1.") == {"user": ["IMAGE", r"a {image} {width} \1."]}
 
 
+def test_a_no_break_space_is_a_space():
+    assert FAMILIES["mini"].messages("Save\xa0all", (9, 9)) == FAMILIES["mini"].messages("Save all", (9, 9))
+
+
 def test_a_full_stop_is_not_doubled():
     assert turns("ui-venus-1.5", "Save.") == turns("ui-venus-1.5", "Save")
 

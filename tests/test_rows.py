@@ -267,6 +267,6 @@ def test_converted_rows_come_back_the_same_without_their_files(tmp_path, monkeyp
 
 def test_a_file_that_is_not_an_image_is_not_converted(tmp_path):
     (tmp_path / "a.png").write_text("a password")
-    with pytest.raises(ValueError, match="row 1: the image did not open"):
+    with pytest.raises(ValueError, match=r"row 1: .*a\.png is not an image"):
         export.export_rows(load_rows(write_lines(tmp_path / "r.jsonl", [ROW])), tmp_path / "out", title="x")
     assert not (tmp_path / "out").exists()

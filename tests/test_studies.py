@@ -34,6 +34,8 @@ def test_search_studies_write_tables_and_plots_and_a_rerun_asks_nothing(tmp_path
     ground.sampler.calls.clear()
     assert ablate(rows, ground, tmp_path / "out", ["table5", "figure3b", "table4"]) == results
     assert not ground.sampler.calls
+    with pytest.raises(ValueError, match="other rows"):
+        ablate(make_rows(tmp_path / "other", screens=1), ground, tmp_path / "out", ["table5"])
 
 
 def test_tuning_chooses_on_other_rows_than_it_reports(tmp_path):

@@ -22,7 +22,7 @@ from reguide_hf.sampling import Completion
 from reguide_hf.training import collect_reasonings
 from reguide_hf.training.lessons import LessonSettings
 from reguide_hf.training.recipe import RECIPES, STAGES, Recipe
-from reguide_hf.training.rows import checked_rows, hold_out
+from reguide_hf.training.rows import checked_rows, hold_out, with_crops
 
 # One digit a coordinate, so that a tiny model learns the format in a few steps.
 DIGITS = replace(
@@ -104,9 +104,12 @@ def test_every_folder_loads_in_its_frame_and_the_history_is_whole(trained):
 
 
 def test_a_finished_run_is_left_as_it_is(trained):
-    before = weights(trained / "run")
+    before, record = weights(trained / "run"), (trained / "run/training.json").read_text()
     assert main(["train", "all", "--config", str(trained / "recipe.yaml")]) == 0
+    for other in (["--algorithm", "rloo"], ["--learning_rate", "0.5"], ["--resume_from_checkpoint", "mistyped"]):
+        assert main(["train", "all", "--config", str(trained / "recipe.yaml"), *other]) == 2
     torch.testing.assert_close(weights(trained / "run"), before, atol=0, rtol=0)
+    assert (trained / "run/training.json").read_text() == record
 
 
 @pytest.mark.parametrize(
@@ -119,8 +122,8 @@ def test_a_resumed_run_equals_an_unbroken_one(trained, name, flags, tmp_path):
     unbroken = weights(tmp_path)
     assert any(not torch.equal(weight, weights(tmp_path / "checkpoint-2")[key]) for key, weight in unbroken.items())
     # As if killed while the last checkpoint was being written.
-    for unwritten in ("checkpoint-4/trainer_state.json", "checkpoint-4/optimizer.pt"):
-        (tmp_path / unwritten).unlink()
+    (tmp_path / "checkpoint-4/optimizer.pt").unlink()
+    (tmp_path / "checkpoint-4/trainer_state.json").write_text('{"epo')
     assert train(trained, name, tmp_path, *flags) == 0
     torch.testing.assert_close(weights(tmp_path), unbroken, atol=0, rtol=0)
 
@@ -133,6 +136,21 @@ def test_an_adapter_is_continued_against_itself(trained, tmp_path):
     history = json.loads((tmp_path / "next/checkpoint-1/trainer_state.json").read_text())["log_history"]
     assert [log["kl"] for log in history if "kl" in log] == [pytest.approx(0, abs=1e-6)]
     assert weights(tmp_path / "next/adapter").keys() == weights(tmp_path / "first").keys()
+
+
+def test_the_baseline_drops_a_familys_reasoning_and_further_training_keeps_a_card_replaceable(trained, tmp_path):
+    flags = ["--family", "digits", "--lora_r", 2]
+    assert train(trained, "baseline", tmp_path, *flags) == 0
+    assert reguide_hf.load(tmp_path).family.answer == "({x:.0f},{y:.0f})"
+    assert main(["card", str(tmp_path / "adapter")]) == 0
+    assert train(trained, "baseline", tmp_path, *flags, "--max_steps", 3) == 0
+    assert main(["card", str(tmp_path / "adapter")]) == 0
+
+
+def test_a_crop_in_reinforcement_holds_the_neighbour_that_names_its_target(trained):
+    rows = checked_rows(reguide_hf.load_rows(trained / "left.jsonl"), DIGITS).remove_columns("box_xyxy")
+    rows = rows.add_column("box_xyxy", [[5, 5, 9, 9]] * 20).add_column("context_xyxy", [[5, 5, 80, 9]] * 20)
+    assert all(window[0] <= 5 and window[2] >= 80 for window in with_crops(rows, 1, 0)["window_xyxy"])
 
 
 def test_a_push_is_private_has_no_rows_or_completions_and_fails_before_training(trained, tmp_path, capsys):

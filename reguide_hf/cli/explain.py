@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..files import write_json
+from ..files import save_figure, write_json
 from ..queries import make_query
 from ..screen import load_image
 from ..studies import attention_summary, likelihood_map
@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
         asked = (load_from(args), screenshot, args.instruction)
         likelihood = likelihood_map(*asked, region=args.region, radius=args.radius, steps=args.steps)
         attention = attention_summary(*asked, region=args.region)
-    draw_likelihood(screenshot, likelihood).savefig(likelihood_file, dpi=120)
-    draw_attention(attention).savefig(attention_file, dpi=120)
+    save_figure(draw_likelihood(screenshot, likelihood), likelihood_file)
+    save_figure(draw_attention(attention), attention_file)
     summary = likelihood.summary() | {"attention": attention.summary()}
     grid = {"xs": likelihood.xs.tolist(), "ys": likelihood.ys.tolist(), "shares": likelihood.shares.tolist()}
     write_json(figures_file, summary | grid)

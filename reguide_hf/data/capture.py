@@ -52,11 +52,18 @@ def capture(
     done = {row["image"] for row in earlier}
     names = [row["instruction"] for row in earlier if _is_name(row)]
 
+    if (
+        earlier
+        and phrases != any("reasoning" in row for row in earlier)
+        and done & {_image_name(*s[1:]) for s in shots}
+    ):
+        raise ValueError(f"{out} has these pages {'without' if phrases else 'with'} --phrases. Choose another folder.")
+
     failed: dict[str, str] = {}
     with chromium(browser) as opened:
         tabs = {}
         for name, url, size in tqdm(shots, desc="Capturing", unit="screen", disable=None):
-            image = f"images/{hashlib.sha256(f'{url} {size}'.encode()).hexdigest()[:16]}.png"
+            image = _image_name(url, size)
             if image in done or name in failed:
                 continue
             if size not in tabs:
@@ -77,6 +84,10 @@ def capture(
         reasons = ", ".join(f"{name} ({reason})" for name, reason in failed.items())
         raise OSError(f"Could not capture {reasons}. The other pages are in {row_file}; a rerun tries these again.")
     return row_file
+
+
+def _image_name(url: str, size: Viewport) -> str:
+    return f"images/{hashlib.sha256(f'{url} {size}'.encode()).hexdigest()[:16]}.png"
 
 
 def _is_name(row: dict[str, Any]) -> bool:

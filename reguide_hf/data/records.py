@@ -80,6 +80,12 @@ def raw_rows(table: "datasets.Dataset") -> Iterator[Record]:
         yield from batch.to_pylist()
 
 
+def image_source(image: Any) -> str | bytes:
+    """The bytes or the path in a table's undecoded image. Rows of one screenshot have the same."""
+    source: str | bytes = (image["bytes"] or image["path"]) if isinstance(image, dict) else image
+    return source or ""
+
+
 def table_records(table: "datasets.Dataset", name: str) -> Records:
     return ((f"{name}, row {number}", record) for number, record in enumerate(raw_rows(table), 1))
 

@@ -11,7 +11,7 @@ from ..data.records import Record
 from ..hub.layout import is_hub_id, last_part
 from .log import RunFolder
 from .rescoring import score_run
-from .runner import Run
+from .runner import run_settings
 from .scoring import Scores, accuracy_of
 
 
@@ -20,7 +20,7 @@ def card_results(runs: Sequence[str | os.PathLike[str]], load: Callable[[str | N
 
     @cache
     def own_settings(dtype: str | None) -> Record:
-        settings: Record = json.loads(json.dumps(Run(load(dtype), ".").settings))
+        settings: Record = json.loads(json.dumps(run_settings(load(dtype))))
         return settings
 
     folders = [RunFolder(run) for run in runs]

@@ -4,10 +4,10 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..data.benchmarks import BENCHMARKS
-from ..data.records import Record, raw_rows
+from ..data.records import Record, image_source, raw_rows
 from ..screen import Size, Window
 from .scoring import REFERENCE_FIELDS
 
@@ -36,7 +36,7 @@ class Examples:
             id_ = _id_of(row, position)
             if (first := self.positions.setdefault(id_, position)) != position:
                 raise ValueError(f"Rows {first + 1} and {position + 1} share the id {id_!r}. Give each row its own.")
-            image = _source(row["image"])
+            image = image_source(row["image"])
             screens[self._digest(image) or image].append(position)
             benchmarks.add(row.get("benchmark"))
         self.screens = list(screens.values())
@@ -51,13 +51,13 @@ class Examples:
     def facts(self, position: int) -> Record:
         """What the log keeps of a row."""
         row = self._row(position)
-        image = _source(row["image"])
+        image = image_source(row["image"])
         facts = {"id": _id_of(row, position), "image": image if isinstance(image, str) else None}
         facts |= {"image_sha256": self._digest(image), "instruction": row["instruction"], "box_xyxy": row["box_xyxy"]}
         return facts | {name: row[name] for name in (*REFERENCE_FIELDS, "other_boxes") if row.get(name) is not None}
 
     def image(self, position: int) -> str | bytes:
-        return _source(self._row(position)["image"])
+        return image_source(self._row(position)["image"])
 
     def labelled_size(self, position: int) -> list[int] | None:
         """The size of the screenshot that the benchmark's box was drawn on, where its files say."""
@@ -96,8 +96,3 @@ def file_digest(path: str) -> str | None:
 
 def _id_of(row: Record, position: int) -> str:
     return str(position + 1 if row.get("id") is None else row["id"])
-
-
-def _source(image: Any) -> str | bytes:
-    source: str | bytes = (image["bytes"] or image["path"]) if isinstance(image, dict) else image
-    return source or ""

@@ -117,6 +117,6 @@ def differences(before: Record, now: Record) -> list[str]:
         old, new = before.get(name), now.get(name)
         if isinstance(old, dict) and isinstance(new, dict):
             changes += differences(old, new)
-        elif old != new:
+        elif old != new and not (name not in before and new is False):  # a switch newer than the run, and off
             changes.append(f"{name} was {old!r:.80} and is now {new!r:.80}")
     return changes

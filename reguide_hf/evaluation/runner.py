@@ -16,7 +16,6 @@ from ..checks import check_number
 from ..data.records import Record, blame
 from ..data.rows import load_rows
 from ..screen import load_image
-from ..search import make_search
 from .examples import Examples
 from .log import RunFolder, differences
 from .processes import Processes
@@ -86,7 +85,7 @@ class Run:
         # Every row has the same seed, so its answer depends on neither its place nor the process that runs it.
         self.options = {"seed": 0, **ground.call_defaults, **options, "return_trace": True}
         check_number("seed", self.options["seed"], 0, whole=True)
-        self.settings = _settings(ground, self.options)
+        self.settings = run_settings(ground, **self.options)
         self._errors_shown = 0
 
     @contextmanager
@@ -205,19 +204,19 @@ def error_message(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
-def _settings(ground: Any, options: Record) -> Record:
+def run_settings(ground: Any, **options: Any) -> Record:
     """Everything that decides the answers, with defaults written out, since they may change between releases."""
-    family, options = asdict(ground.family), dict(options)
+    family, options = asdict(ground.family), {"seed": 0, **ground.call_defaults, **options}
     search = options.pop("search", None) or family["search"]
     called: Record = {name: options.pop(name) for name in ("seed", "region", "max_new_tokens") if name in options}
-    del options["return_trace"], family["search"]
-    chosen: Any = make_search(search, **{**family.pop("search_settings").get(search, {}), **options})
+    options.pop("return_trace", None)
+    del family["search"], family["search_settings"]
     return {
         "model": ground.name,
         "endpoint": ground.endpoint,
         **({} if ground.endpoint else _weights(ground.model)),
         "search": search,
-        "search_settings": asdict(chosen),
+        "search_settings": asdict(ground.search_for(search, **options)),
         "max_new_tokens": family.pop("max_new_tokens"),
         **called,
         "family": family,

@@ -91,6 +91,7 @@ class Family:
 
     def messages(self, instruction: str, seen: Size, control_tokens: Iterable[str] = ()) -> list[dict[str, Any]]:
         """The chat for one view, in transformers' format, with `{"type": "image"}` where the image goes."""
+        instruction = instruction.replace("\N{NO-BREAK SPACE}", " ")  # as in text copied from a page or a sheet
         values = {"instruction": as_plain_text(instruction, control_tokens), "width": seen[0], "height": seen[1]}
 
         def fill(slot: re.Match[str]) -> str:

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,10 @@ from transformers.utils import cached_file, find_adapter_config_file
 from ..families import Family, infer_family
 from ..shipped import mini_folder
 from . import remote_code
-from .layout import CONFIG_FILE, PROCESSOR_CONFIGS, is_adapter, saved_settings
+from .layout import CHECKPOINT_FILES, CONFIG_FILE, PROCESSOR_CONFIGS, is_adapter, is_checkpoint, saved_settings
 from .settings import ADAPTER_FILE, CONFIG_KEY, from_settings, to_settings
 
 DEFAULT_MODEL = "Qwen/Qwen3-VL-2B-Instruct"
-WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")
 
 
@@ -112,10 +110,10 @@ def save_checkpoint(model: Any, processor: Any, family: Family, folder: Path, **
         model.save_pretrained(draft, **options)
         processor.save_pretrained(draft)
         (draft / remote_code.STUB_FILE).write_text(remote_code.STUB, encoding="utf-8")
-        stale = [file for file in folder.iterdir() if WEIGHTS.fullmatch(file.name) and not (draft / file.name).exists()]
+        stale = {file for kind in CHECKPOINT_FILES for file in folder.glob(kind) if is_checkpoint(folder)}
         for file in [file for file in draft.rglob("*") if file.is_file()]:
             place = folder / file.relative_to(draft)
             place.parent.mkdir(exist_ok=True)
-            file.replace(place)
-        for file in stale:
-            file.unlink()
+            stale.discard(file.replace(place))
+    for file in stale:
+        file.unlink()

@@ -5,11 +5,21 @@ import re
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from .remote_code import STUB_FILE
 from .settings import ADAPTER_FILE, CONFIG_KEY
 
 CONFIG_FILE, ADAPTER_CONFIG = "config.json", "adapter_config.json"
 PROCESSOR_CONFIGS = ("processor_config.json", "preprocessor_config.json")
 WHOLE_WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
+GENERATION_CONFIG = "generation_config.json"
+# Left from an earlier checkpoint, any of these would be loaded with the new files or in their place.
+CHECKPOINT_FILES = (
+    *(WHOLE_WEIGHTS, SHARD_INDEX, "model-*-of-*.safetensors", "pytorch_model*.bin*"),
+    *("adapter_model.*", ADAPTER_CONFIG, ADAPTER_FILE, CONFIG_FILE, GENERATION_CONFIG, STUB_FILE),
+    *(*PROCESSOR_CONFIGS, "video_preprocessor_config.json", "chat_template.*", "additional_chat_templates/*"),
+    *("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("vocab.json", "merges.txt"),
+)
 
 
 def read_json(file: Path) -> Any:

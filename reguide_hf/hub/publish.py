@@ -15,7 +15,9 @@ from . import remote_code
 from .cards import History, history_of, render_card
 from .layout import (
     ADAPTER_CONFIG,
+    CHECKPOINT_FILES,
     CONFIG_FILE,
+    GENERATION_CONFIG,
     PROCESSOR_CONFIGS,
     check_is_checkpoint,
     is_adapter,
@@ -28,16 +30,6 @@ from .records import CURVES_FILE, TRAINING_FILE
 from .settings import ADAPTER_FILE, CONFIG_KEY, from_settings, to_settings
 from .signing import CARD_FILE
 from .upload import Files, Push, upload, with_owner
-
-GENERATION_CONFIG = "generation_config.json"
-# Left from an earlier push, any of these would be loaded with the new files or in their place.
-CHECKPOINT_FILES = (
-    *("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors", "pytorch_model*.bin*"),
-    *("adapter_model.*", ADAPTER_CONFIG, ADAPTER_FILE, CONFIG_FILE, GENERATION_CONFIG, remote_code.STUB_FILE),
-    *(*PROCESSOR_CONFIGS, "video_preprocessor_config.json", "chat_template.*", "additional_chat_templates/*"),
-    *("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("vocab.json", "merges.txt", TRAINING_FILE, CURVES_FILE),
-)
 
 
 def checkpoint_folder(name: str | os.PathLike[str]) -> Path:
@@ -82,7 +74,7 @@ def push_model(
     if history.curves:
         files[CURVES_FILE] = history.curves
     options: dict[str, Any] = {"private": private, "dry_run": dry_run, "token": token, "commit_message": commit_message}
-    return upload(files, repo_id, "model", replaces=CHECKPOINT_FILES, **options)
+    return upload(files, repo_id, "model", replaces=(*CHECKPOINT_FILES, TRAINING_FILE, CURVES_FILE), **options)
 
 
 def _family(folder: Path, given: str | Family | None) -> Family:

@@ -42,6 +42,8 @@ def _download(client: Any, url: Any) -> bytes:
         if not (request := response.next_request):
             break
         response.close()
+        if time.monotonic() > deadline:
+            raise TimeoutError
     if not response.is_success:
         raise ConnectionError(f"{url.host} answered {response.status_code}, not with an image. Check the URL.")
     content = bytearray()

@@ -87,7 +87,7 @@ def _decoding(name: str, max_pixels: int) -> Iterator[None]:
         raise ValueError(f"{name} is not an image. Use PNG, JPEG, WebP, BMP, GIF or TIFF.") from error
     except Image.DecompressionBombError as error:
         raise ValueError(f"{name} has too many pixels. {_shrink_to(max_pixels)}") from error
-    except (OSError, SyntaxError, ValueError, TypeError, RuntimeError, struct.error) as error:
+    except (OSError, SyntaxError, ValueError, TypeError, LookupError, RuntimeError, struct.error) as error:
         raise ValueError(f"{name} is damaged or cut short ({error}). Save or copy it again.") from error
 
 

@@ -1,5 +1,6 @@
 """Runs the chosen studies on a model, and writes each one's table, figures and plot."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -12,9 +13,8 @@ from ..checks import check_choice
 from ..data.records import Record
 from ..data.rows import load_rows
 from ..evaluation.examples import Examples
-from ..files import write_json, write_text
+from ..files import save_figure, write_json, write_text
 from ..loading import load
-from ..search import make_search
 from . import tuning
 from .catalogue import GIVEN, STUDIES, Arm, Study
 from .replay import digest
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .budgets import Budget
 
 NAMES = [*STUDIES, "tuning"]
-STORE = "answers.sqlite"
+STORE, SUBJECT = "answers.sqlite", "subject.json"
 
 
 def ablate(
@@ -79,6 +79,7 @@ def ablate(
     folder.mkdir(parents=True, exist_ok=True)
     name = name or (os.fspath(data) if isinstance(data, str | os.PathLike) else "rows")
     seed = ground.call_defaults.get("seed") or 0
+    _claim(folder, {"model": model_digest(ground), "rows": _rows_digest(examples), "seed": seed})
     extras: dict[str, Record] = {}
     done: dict[str, dict[Any, Trial]] = {}
     with closing(sqlite3.connect(folder / STORE)) as store:
@@ -102,7 +103,7 @@ def ablate(
                 results[study] = result = result | extras.get(study, {})
                 write_json(folder / f"{study}.json", result)
                 write_text(folder / f"{study}.md", f"{markdown(result)}\n![]({study}.png)\n")
-                draw_study(result).savefig(folder / f"{study}.png", dpi=120)
+                save_figure(draw_study(result), folder / f"{study}.png")
     return {study: results[study] for study in studies}
 
 
@@ -112,9 +113,21 @@ def check_folder(folder: Path) -> None:
         raise FileExistsError(f"{taken} would be overwritten. Choose another --out folder.")
 
 
+def _claim(folder: Path, subject: Record) -> None:
+    """All the tables of a folder are of one model and one set of rows."""
+    before = json.loads((folder / SUBJECT).read_bytes()) if (folder / SUBJECT).exists() else subject
+    if changed := [name for name in subject if before[name] != subject[name]]:
+        raise ValueError(f"{folder} holds studies with other {' and '.join(changed)}. Choose another --out folder.")
+    write_json(folder / SUBJECT, subject)
+
+
+def _rows_digest(examples: Examples) -> str:
+    return digest([row | {"image": None} for row in examples])
+
+
 def _search(ground: Any, arm: Arm) -> Any:
     """Trained models are searched with the given model's settings, so that only the training differs."""
-    return make_search(arm.search, **{**ground.family.search_settings.get(arm.search, {}), **arm.settings})
+    return ground.search_for(arm.search, **arm.settings)
 
 
 def _result(ground: Any, study: Study, done: Mapping[str, Mapping[Any, Trial]], budget: "Budget | None") -> Record:
@@ -147,7 +160,7 @@ def _training_inputs(ground: Any, budget: "Budget", models: list[str], reported:
         _check_apart(reported, table, "training")
         if len(table) < budget.rows:
             raise ValueError(f"The budget is {budget.rows} rows, and the recipe has {len(table)}. Lower --train-rows.")
-    return digest([model_digest(ground), sorted(digest([row | {"image": None} for row in table]) for table in tables)])
+    return digest([model_digest(ground), sorted(map(_rows_digest, tables))])
 
 
 def _check_apart(reported: Examples, other: Examples, kind: str) -> None:

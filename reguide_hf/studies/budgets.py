@@ -2,16 +2,13 @@
 
 import dataclasses
 import gc
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..checks import check_number
 from ..data.rows import load_rows
-from ..families import Family, register_family
 from ..hub.records import TRAINING_FILE
-from ..training.models import Start
 from ..training.recipe import STAGES, Recipe
 from .catalogue import GIVEN
 from .replay import digest
@@ -38,17 +35,6 @@ PLANS = {
 }
 
 
-def coordinates_only(family: Family) -> Family:
-    """The same prompt, frame and tiles, with answers that hold no reasoning."""
-
-    def bare(template: str | None) -> str | None:
-        return template and re.sub(r"(?s)\A<(\w*think\w*)>.*?</\1>\s*", "", template)
-
-    stop = family.stop and family.stop.replace("</think>", "")
-    answers: dict[str, Any] = {"answer": bare(family.answer), "refusal": bare(family.refusal), "stop": stop}
-    return dataclasses.replace(family, name=f"{family.name}-sft", **answers)
-
-
 class Budget:
     """Every stage gets `steps` steps on the same `rows` rows: by default, as many as GRPO sees in those steps.
 
@@ -63,10 +49,8 @@ class Budget:
         if not values.get("baseline"):  # it is then trained as the other supervised stage is
             known = {field.name for field in dataclasses.fields(STAGES["baseline"].config_class)}
             values["baseline"] = {name: v for name, v in (values.get("consistency") or {}).items() if name in known}
-        read = [self.recipe.config_and_unknown_flags(stage, flags) for stage in ("grpo", "consistency", "baseline")]
-        if strangers := set.intersection(*(set(unknown) for _, unknown in read)):
-            raise ValueError(f"No stage has the setting {min(strangers)}. Check the spelling.")
-        self.configs = [config for config, _ in read]
+            values["baseline"].setdefault("family", values.get("family"))
+        self.configs = self.recipe.configs(("grpo", "consistency", "baseline"), flags)
         grpo = self.configs[0]
         self.start: str = grpo.adapter or grpo.model_name_or_path
         self.rows_per_step = grpo.generation_batch_size // grpo.num_generations
@@ -102,16 +86,9 @@ class Budget:
             return output
         source = start if plan.after == GIVEN else str(self.train(plan.after, start, folder, inputs))
         flags += ["--output_dir", str(output), "--model_name_or_path", source, "--adapter", ""]
-        if plan.stage == "baseline":
-            flags += ["--family", self.recipe.values["baseline"].get("family") or self._baseline_family(flags)]
         STAGES[plan.stage].train(self.recipe.config_and_unknown_flags(plan.stage, flags)[0])
         gc.collect()  # the trainer's memory is needed for the next model
         return output
 
     def _rows(self, plan: Plan) -> int:
         return round(self.rows * plan.share_of_rows)
-
-    def _baseline_family(self, flags: list[str]) -> str:
-        family = coordinates_only(Start.of(self.recipe.config_and_unknown_flags("grpo", flags)[0]).family)
-        register_family(family)
-        return family.name

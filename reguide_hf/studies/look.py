@@ -27,7 +27,6 @@ def greedy_look(ground: Any, image: ImageSource, instruction: str, region: Seque
         raise ValueError("A server shows neither likelihoods nor attention. Load the model without endpoint=.")
     query = make_query(load_image(image), instruction, region, seed=0)
     framing = ground.family.framing(query.region)
-    max_new_tokens = ground.call_defaults.get("max_new_tokens", ground.family.max_new_tokens)
-    request = Request(framing.cut(query.screenshot), query.instruction, 1, 0.0, query.seed, max_new_tokens)
+    request = Request(framing.cut(query.screenshot), query.instruction, 1, 0.0, query.seed, ground.max_new_tokens)
     ((completion,),) = ground.sampler.sample([request])
     return Look(query.screenshot, framing, request, completion, read_completion(completion, ground.family, framing))

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from ..data.records import blame
 from ..evaluation.examples import Examples
-from ..evaluation.runner import Run
+from ..evaluation.runner import run_settings
 from ..evaluation.scoring import is_correct
 from ..grounding import run_searches
 from ..queries import make_query
@@ -44,7 +44,7 @@ class InTurn(Search):
 
 def model_digest(ground: Any) -> str:
     """Of the weights or the server, and of the family: all that decides an answer besides the request."""
-    settings = Run(ground, "", search="greedy").settings
+    settings = run_settings(ground, search="greedy")
     asking = {name: value for name, value in settings.items() if name not in ("seed", "max_new_tokens")}
     return digest([asking, ground.endpoint and ground.model.extra_body])
 
@@ -56,7 +56,6 @@ def run_trials(
     trials = {search: Trial() for search in searches}
     views_at_once = ground.model.concurrency if ground.endpoint else LOCAL_VIEWS_AT_ONCE
     sampler = ReplayingSampler(ground.sampler, store, model_digest(ground), views_at_once)
-    max_new_tokens = ground.call_defaults.get("max_new_tokens", ground.family.max_new_tokens)
     with tqdm(total=len(examples), desc=title, unit="row", mininterval=0.1 if sys.stderr.isatty() else 30) as progress:
         for positions in examples.screens:
             screenshot, asked = load_image(examples.image(positions[0])), []
@@ -68,7 +67,7 @@ def run_trials(
             for start in range(0, len(asked), ROWS_AT_ONCE):
                 batch = asked[start : start + ROWS_AT_ONCE]
                 rows, queries, order = zip(*((*pair, search) for pair in batch for search in trials), strict=True)
-                runs = run_searches(queries, InTurn(order), sampler, max_new_tokens)
+                runs = run_searches(queries, InTurn(order), sampler, ground.max_new_tokens)
                 for row, search, run in zip(rows, order, runs, strict=True):
                     trial = trials[search]
                     trial.correct.append(is_correct(row | ground.postprocess(run), examples.benchmark))

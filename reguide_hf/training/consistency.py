@@ -1,7 +1,8 @@
 """Stage 2 of ReGUIDE, consistency between a screen and its crop; and the baseline that learns coordinates only."""
 
 import gc
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import datasets
 from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
+from ..families import Family
 from ..loading import load
 from .collection import collect_reasonings
 from .crops import CROP_RATIOS
@@ -59,8 +61,21 @@ def train_consistency(config: ConsistencyConfig) -> Path:
 
 
 def train_baseline(config: BaselineConfig) -> Path:
-    stage = Stage("baseline", config)
+    stage = Stage("baseline", config, coordinates_only)
     return _train(stage, ViewCollator(stage.prompter.processor, stage.prompter.family))
+
+
+def coordinates_only(family: Family) -> Family:
+    """The same prompt, frame and tiles, with answers that hold no reasoning."""
+    if "{reasoning}" not in str(family.answer):
+        return family
+
+    def bare(template: str | None) -> str | None:
+        return template and re.sub(r"(?s)\A<(\w*think\w*)>.*?</\1>\s*", "", template)
+
+    stop = family.stop and family.stop.replace("</think>", "")
+    answers: dict[str, Any] = {"answer": bare(family.answer), "refusal": bare(family.refusal), "stop": stop}
+    return replace(family, name=f"{family.name}-coordinates", **answers)
 
 
 def _collected(stage: Stage) -> datasets.Dataset:

@@ -2,7 +2,8 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..screen import Window
 
@@ -13,6 +14,12 @@ CROP_RATIOS = (0.3, math.sqrt(0.3))
 def visible_part(box_xyxy: Sequence[float], screen: Window) -> list[float]:
     x1, y1, x2, y2 = box_xyxy
     return [max(x1, screen.left), max(y1, screen.top), min(x2, screen.right), min(y2, screen.bottom)]
+
+
+def needed_box(row: Mapping[str, Any]) -> Sequence[float] | None:
+    """What a view must hold: the target, and any label or neighbour by which it is asked for."""
+    box: Sequence[float] | None = row.get("context_xyxy") or row["box_xyxy"]
+    return box
 
 
 def random_window(

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from ..files import save_figure
+
 CURVES = {
     "reward": "Reward",
     "completions/mean_length": "Completion length (tokens)",
@@ -27,4 +29,4 @@ def draw_curves(log_history: Sequence[Mapping[str, float]], file: Path) -> None:
         axes.plot(*zip(*points, strict=True), marker="." if len(points) < 40 else "")
         axes.set(title=CURVES[name], xlabel="Step")
         axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(file, dpi=100)
+    save_figure(figure, file, dpi=100)

@@ -7,6 +7,7 @@ from typing import Any
 import datasets
 from PIL import Image
 
+from ..data.records import image_source
 from ..families import Family, get_family
 from ..sampling.prompts import Prompter
 from ..screen import Window, load_image
@@ -53,7 +54,7 @@ class PromptMaker:
         made: dict[str, list[Any]] = {"prompt": [], "image": [], "answer_key": []}
         for row in (dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)):
             framing = family.framing(Window(*row[WINDOW]))
-            view = (row["image"]["bytes"] or row["image"]["path"], framing.window)
+            view = (image_source(row["image"]), framing.window)
             known[view] = self._last_views[view] = known.get(view) or framing.cut(load_image(view[0]))
             made["image"].append(known[view])
             made["prompt"].append(prompter.messages(row["instruction"], framing.seen))

@@ -86,6 +86,8 @@ def _with_tower_layers(model: Any, layers: list[int], rank: int) -> Any:
     ranks = {"fc1": rank, "fc2": rank}
     if any("vision_model" in name for name in weights):
         raise ValueError("This adapter has already changed the vision tower. Continue it with `reguide train sft`.")
+    if config.use_rslora or config.use_dora:
+        raise ValueError("The detectors are written as plain LoRA weights. Use an adapter without rsLoRA or DoRA.")
     patterns = {"rank_pattern": config.rank_pattern | ranks, "alpha_pattern": config.alpha_pattern | ranks}
     widened = get_peft_model(model.unload(), replace(config, target_modules=f"{targets}|{added}", **patterns))
     set_peft_model_state_dict(widened, weights)

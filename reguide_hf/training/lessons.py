@@ -11,6 +11,7 @@ import datasets
 import torch
 from PIL import Image
 
+from ..data.records import image_source
 from ..families import Family
 from ..screen import Framing, Point, Window, centre_of, load_image
 from .crops import random_window, visible_part
@@ -82,8 +83,7 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         self.family, self.settings, self.count, self.seed = family, settings, count, seed
         by_image: dict[Any, list[dict[str, Any]]] = defaultdict(list)
         for row in rows.cast_column("image", datasets.Image(decode=False)).to_list():
-            image = row.pop("image")
-            by_image[image["bytes"] or image["path"]].append(row)
+            by_image[image_source(row.pop("image"))].append(row)
         self.screens = [(image, rows) for image, rows in by_image.items() if any(row["box_xyxy"] for row in rows)]
         random.Random(seed).shuffle(self.screens)  # a short run sees only some, and files are sorted by site
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..hub.records import TRAINING_FILE
 from .recipe import STAGES, Recipe
-from .stage import repo_to_push_to
+from .stage import Stage, repo_to_push_to
 
 
 def train_all(source: str | Path, flags: Sequence[str] = ()) -> Path:
@@ -16,9 +16,7 @@ def train_all(source: str | Path, flags: Sequence[str] = ()) -> Path:
     recipe = Recipe(source)
     stages = [*(["sft"] if "sft" in recipe.values else []), "grpo", "consistency"]
     # Every stage's settings are read now, so that a mistake in the last does not wait for the first to end.
-    configs, unknown = zip(*(recipe.config_and_unknown_flags(stage, flags) for stage in stages), strict=True)
-    if strangers := set.intersection(*map(set, unknown)):
-        raise ValueError(f"No stage has the setting {min(strangers)}. Check the spelling.")
+    configs = recipe.configs(stages, flags)
     repo_to_push_to(configs[-1])
     output = Path(configs[-1].output_dir)
     start: list[str] = []
@@ -26,7 +24,10 @@ def train_all(source: str | Path, flags: Sequence[str] = ()) -> Path:
         is_last = stage == stages[-1]
         folder = output if is_last else output / stage
         own = ["--output_dir", str(folder), *start, *([] if is_last else ["--push_to_hub", "false"])]
+        config = recipe.config_and_unknown_flags(stage, [*flags, *own])[0]
         if is_last or not (folder / TRAINING_FILE).exists():
-            STAGES[stage].train(recipe.config_and_unknown_flags(stage, [*flags, *own])[0])
+            STAGES[stage].train(config)
+        else:
+            Stage(stage, config)  # refuses a finished stage that is another run's
         start = ["--model_name_or_path", str(folder), "--adapter", ""]
     return output

@@ -29,7 +29,12 @@ class Start:
     @classmethod
     def of(cls, config: Any) -> "Start":
         base, adapter = (name and _located(name) for name in (config.model_name_or_path, config.adapter))
-        if not adapter and find_adapter_config_file(base):
+        if base and find_adapter_config_file(base):
+            if adapter:
+                raise ValueError(
+                    f"model_name_or_path is the adapter {config.model_name_or_path}, and adapter is {config.adapter}. "
+                    "Name one: --model_name_or_path ADAPTER --adapter ''."
+                )
             base, adapter = "", base
         base = base or PeftConfig.from_pretrained(adapter).base_model_name_or_path
         if config.family:

@@ -8,6 +8,7 @@ import datasets
 import torch
 from PIL import Image
 
+from ..data.records import image_source
 from ..screen import Point, Window, centre_of, load_image
 from .crops import random_window
 
@@ -36,7 +37,7 @@ class Mosaics:
             if row["box_xyxy"] and row.get("element_type") == "icon" and row.get("reasoning") not in UNNAMED:
                 kind, box = kinds.setdefault(row["reasoning"], len(kinds)), row.get("text_xyxy") or row["box_xyxy"]
                 icon = Icon(centre_of(box), kind, row.get("pixel_ratio") or 1)
-                screens[row["image"]["bytes"] or row["image"]["path"]].add(icon)
+                screens[image_source(row["image"])].add(icon)
                 phrases[row["reasoning"]].append(row["instruction"])
         if len(kinds) < 2:
             raise ValueError(

@@ -11,7 +11,7 @@ from ..checks import check_number
 from ..families import Family, get_family
 from ..sampling.prompts import Prompter
 from ..screen import Window, centre_of, load_image
-from .crops import CROP_RATIOS, random_crop, visible_part
+from .crops import CROP_RATIOS, needed_box, random_crop, visible_part
 from .packing import NO_LABEL
 from .rows import WINDOW
 
@@ -99,4 +99,4 @@ class ConsistencyPairCollator(ViewCollator):
     def windows(self, row: Row, screen: Window) -> list[Window]:
         fixed = f"{self.seed} {self.epoch} {row.get('id')} {row['instruction']} {row['box_xyxy']}"
         rng = random.Random(random.random() if self.seed is None else fixed)
-        return [screen, random_crop(screen, row.get("context_xyxy") or row["box_xyxy"], rng, self.crop_ratios)]
+        return [screen, random_crop(screen, needed_box(row), rng, self.crop_ratios)]

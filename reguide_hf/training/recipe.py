@@ -59,6 +59,13 @@ class Recipe:
             raise ValueError(f"The {stage} stage has no setting {unknown[0]}. Check the spelling.")
         return config
 
+    def configs(self, stages: Sequence[str], flags: Sequence[str]) -> list[Any]:
+        """A flag goes to every stage that has its setting, and at least one must."""
+        configs, unknown = zip(*(self.config_and_unknown_flags(stage, flags) for stage in stages), strict=True)
+        if strangers := set.intersection(*map(set, unknown)):
+            raise ValueError(f"No stage has the setting {min(strangers)}. Check the spelling.")
+        return list(configs)
+
     def config_and_unknown_flags(self, stage: str, flags: Sequence[str]) -> tuple[Any, list[str]]:
         config_class = STAGES[stage].config_class
         values = {name: value for name, value in self.values.items() if name not in STAGES}

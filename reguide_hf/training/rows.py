@@ -13,7 +13,7 @@ import datasets
 
 from ..families import Family
 from ..screen import Size, Window, load_image
-from .crops import random_crop, random_window
+from .crops import needed_box, random_crop, random_window
 
 WINDOW = "window_xyxy"
 FAULTS_SHOWN = 10
@@ -108,7 +108,7 @@ def in_windows(rows: datasets.Dataset, side: int, seed: int) -> datasets.Dataset
 
     def square(screen: Window, row: Mapping[str, Any], rng: random.Random) -> Window:
         pixels = side * (row.get("pixel_ratio") or 1)
-        return random_window(screen, row.get("context_xyxy") or row["box_xyxy"], (pixels, pixels), rng)
+        return random_window(screen, needed_box(row), (pixels, pixels), rng)
 
     return _rewindowed(rows, square, f"window {seed}")
 
@@ -117,7 +117,7 @@ def with_crops(rows: datasets.Dataset, crops: int, seed: int) -> datasets.Datase
     """The rows, and then each again in `crops` random crops."""
 
     def crop(screen: Window, row: Mapping[str, Any], rng: random.Random) -> Window:
-        return random_crop(screen, row["box_xyxy"], rng)
+        return random_crop(screen, needed_box(row), rng)
 
     return datasets.concatenate_datasets([rows, *(_rewindowed(rows, crop, f"crop {seed} {n}") for n in range(crops))])
 

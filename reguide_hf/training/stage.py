@@ -1,17 +1,21 @@
 """What every stage of training has in common: its rows, its folder, resuming, and what it leaves behind."""
 
 import json
+import re
 import shutil
 import time
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import set_seed
-from transformers.trainer_utils import get_last_checkpoint
 
 from ..data.rows import load_rows
+from ..families import Family
 from ..files import write_json
 from ..hub.publish import push_model
 from ..hub.records import CURVES_FILE, TRAINING_FILE
@@ -26,18 +30,23 @@ STARTED = "started.json"
 # What a model card may say of a run. Anything else could hold a path or a key.
 RECORDED = (
     *("algorithm", "learning_rate", "lr_scheduler_type", "rows_per_step", "num_generations", "beta", "crops"),
-    *("crop_ratios", "lessons", "mosaics", "neurons", "window", "max_pixels", "seed"),
+    *("crop_ratios", "lessons", "lora_r", "mosaics", "neurons", "window", "max_pixels", "seed"),
 )
 
 
 class Stage:
-    """Checks the rows and the output folder at once, before any weights are loaded."""
+    """Checks the rows and the output folder at once, before any weights are loaded.
 
-    def __init__(self, name: str, config: Any) -> None:
+    Args:
+        taught: From the starting model's family, or the recipe's, to the one that this stage teaches.
+    """
+
+    def __init__(self, name: str, config: Any, taught: Callable[[Family], Family] = lambda family: family) -> None:
         self.name, self.config, self.folder = name, config, Path(config.output_dir)
         # The trainer's own upload would be public, and would take logs and completions along.
         self.repo, config.push_to_hub = repo_to_push_to(config), False
-        self.start = Start.of(config)
+        start = Start.of(config)
+        self.start = replace(start, family=taught(start.family))
         self.prompter = Prompter(self.start.processor(), self.start.family)
         source = {"split": config.dataset_train_split, "image_root": config.image_root, "limit": config.max_rows}
         rows = load_rows(config.dataset_name, trust_paths=config.trust_paths, seed=config.seed, **source)
@@ -48,6 +57,10 @@ class Stage:
             warnings.warn("There are fewer than ten screenshots, so none is held out for validation.", stacklevel=2)
         with config.main_process_first(local=False):
             self.checkpoint = self._claim_folder()
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / TRAINING_FILE).exists()
 
     def model(self) -> Any:
         set_seed(self.config.seed)
@@ -65,7 +78,8 @@ class Stage:
         Args:
             validation_set: The held-out rows in the trainer's own form, for a model that only it can drive.
         """
-        trainer.create_model_card = lambda *_, **__: None  # `reguide push` writes the card
+        # `reguide card` and `push` write the card. PEFT's edits would make a generated one look like the user's own.
+        trainer.create_model_card = trainer.model.create_or_update_model_card = lambda *_, **__: None
         trainer.add_callback(SaveGroundingSettings(self.prompter.family))
         if len(self.validation) and not is_sharded(trainer):
             trainer.add_callback(Validation(trainer, self.prompter, self.validation))
@@ -101,24 +115,30 @@ class Stage:
             "rows": digest_of(self.rows),
             "model": [self.start.base, self.start.adapter],
             "family": [self.start.family.name, self.start.family.max_pixels],
+            **self._recorded_settings(),
         }
         self.folder.mkdir(parents=True, exist_ok=True)
-        file, checkpoint = self.folder / STARTED, get_last_checkpoint(self.folder)
-        if self.config.resume_from_checkpoint not in (None, True, "true", "True"):
-            checkpoint = self.config.resume_from_checkpoint
-        elif checkpoint or any(self.folder.glob("*.safetensors")):
+        file, checkpoint = self.folder / STARTED, self.config.resume_from_checkpoint
+        if str(checkpoint).lower() not in ("none", "true", "false"):
+            if not _is_whole(Path(checkpoint)):
+                raise FileNotFoundError(f"{checkpoint} is not a whole checkpoint. Name a checkpoint-N folder.")
+        else:
+            checkpoints = sorted(self.folder.glob("checkpoint-[0-9]*"), key=_step_of)
             before = json.loads(file.read_bytes()) if file.exists() else {}
-            if changed := [name for name, now in identity.items() if before.get(name) != now]:
+            changed = [name for name in identity | before if before.get(name) != identity.get(name)]
+            if changed and (checkpoints or any(self.folder.glob("*.safetensors"))):
                 raise ValueError(
-                    f"{self.folder} holds a model that was trained with other {' and '.join(changed)}. Choose a new "
-                    "output_dir, or name a checkpoint with --resume_from_checkpoint."
+                    f"{self.folder} holds a model that was trained with other {' and '.join(changed[:2])}. Choose a "
+                    "new output_dir, or name a checkpoint with --resume_from_checkpoint."
                 )
-            # A kill can leave the newest checkpoint half written. Its state is the last file to be saved.
-            whole = sorted(self.folder.glob("checkpoint-*/trainer_state.json"), key=_step_of)
-            checkpoint = str(whole[-1].parent) if whole else None
+            checkpoint = next(filter(_is_whole, reversed(checkpoints)), None)
         if self.config.should_save:
             write_json(file, identity)
-        return checkpoint
+        return checkpoint and str(checkpoint)
+
+    def _recorded_settings(self) -> dict[str, Any]:
+        settings = self.config.to_dict()
+        return {name: settings[name] for name in RECORDED if settings.get(name) is not None}
 
     def _save_compact_adapter(self, model: Any, folder: Path) -> None:
         """A copy to hand on: half the size, and with no logs or checkpoints beside it."""
@@ -127,7 +147,8 @@ class Stage:
         save_adapter_settings(self.prompter.family, folder)
 
     def _conclude(self, steps: int, seconds: float) -> None:
-        self._record(steps, seconds)
+        if not (self.checkpoint and _step_of(Path(self.checkpoint)) == steps and self.is_finished):
+            self._record(steps, seconds)
         if self.repo:
             private = self.config.hub_private_repo is not False
             push_model(self.folder, self.repo, private=private, token=self.config.hub_token)
@@ -136,7 +157,7 @@ class Stage:
         """Add this stage to the history of the model that it started from."""
         earlier = Path(self.start.adapter or self.start.base, TRAINING_FILE)
         stages = json.loads(earlier.read_bytes())["stages"] if earlier.is_file() else []
-        base, settings = Path(self.start.base), self.config.to_dict()
+        base = Path(self.start.base)
         stage = {
             "stage": self.name,
             "recipe": self.config.recipe,
@@ -145,7 +166,7 @@ class Stage:
             "rows": len(self.rows),
             "steps": steps,
             "seconds": None if self.checkpoint else round(seconds),
-            "settings": {name: settings[name] for name in RECORDED if settings.get(name) is not None},
+            "settings": self._recorded_settings(),
         }
         for folder in filter(Path.is_dir, (self.folder / "adapter", self.folder)):
             write_json(folder / TRAINING_FILE, {"stages": [*stages, stage]})
@@ -160,5 +181,12 @@ def repo_to_push_to(config: Any) -> str | None:
     return repo
 
 
-def _step_of(state_file: Path) -> int:
-    return int(state_file.parent.name.removeprefix("checkpoint-"))
+def _step_of(checkpoint: Path) -> int:
+    return int(re.sub(r"\D", "", checkpoint.name) or 0)
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """A kill or a full disk can leave the newest one half written. Its state is the last file to be saved."""
+    with suppress(OSError, ValueError):
+        return bool(json.loads((checkpoint / "trainer_state.json").read_bytes()))
+    return False

@@ -1,5 +1,5 @@
 # Teaches ReGUIDE-Mini the screens of one app, in a few minutes on a CPU. Give --dataset_name and --output_dir.
-adapter: mini
+model_name_or_path: mini
 output_dir: runs/mini-app
 
 lessons:

@@ -1,19 +1,19 @@
 # Continues ReGUIDE-Mini with the paper's two stages, on a CPU. The rows are those of `make mini`, or your own.
 model_name_or_path: mini
-dataset_name: runs/mini/screens/rows.jsonl
+dataset_name: runs/mini/styled-screens/rows.jsonl
 output_dir: runs/mini-grpo
-validation_rows: 96
+validation_rows: 48
 bf16: true
 gradient_checkpointing: false
 lr_scheduler_type: linear
-logging_steps: 5
+logging_steps: 2
 save_steps: 30
 save_total_limit: 2
 
 grpo:
   window: 560
   max_rows: 4000
-  max_steps: 60
+  max_steps: 24
   learning_rate: 3.0e-5
   rows_per_step: 4
   num_generations: 8
@@ -22,7 +22,7 @@ grpo:
 
 consistency:
   window: 720
-  max_rows: 400
+  max_rows: 160
   crop_ratios: [0.4, 0.7]
   learning_rate: 2.0e-5
   rows_per_step: 4

@@ -1,5 +1,5 @@
 # The third stage of ReGUIDE-Mini: spare neurons of the vision tower learn to name icons.
-adapter: runs/mini/training/adapter
+model_name_or_path: runs/mini/training/adapter
 dataset_name: runs/mini/styled-screens/rows.jsonl
 output_dir: runs/mini/icons
 seed: 2

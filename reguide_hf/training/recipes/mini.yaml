@@ -1,4 +1,4 @@
-# ReGUIDE-Mini, continued from mini-warmup with closer crops and soft labels. `make mini` runs both.
+# The second stage of ReGUIDE-Mini: closer crops and soft labels.
 model_name_or_path: HuggingFaceTB/SmolVLM-256M-Instruct
 adapter: runs/mini/warmup/adapter
 dataset_name: runs/mini/screens/rows.jsonl
