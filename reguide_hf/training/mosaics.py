@@ -16,7 +16,6 @@ CELLS_A_SIDE = 4
 CELLS_A_SCREEN = 4
 CELL_SIDES = (65, 165)
 """In CSS pixels: a quarter of the windows that the mini looks through."""
-UNNAMED = (None, "icon")
 
 
 class Icon(NamedTuple):
@@ -33,8 +32,11 @@ class Mosaics:
         phrases: dict[str, list[str]] = defaultdict(list)
         kinds: dict[str, int] = {}
         screens: dict[Any, set[Icon]] = defaultdict(set)
-        for row in rows.to_list():
-            if row["box_xyxy"] and row.get("element_type") == "icon" and row.get("reasoning") not in UNNAMED:
+        drawn = [row for row in rows.to_list() if row["box_xyxy"] and row.get("element_type") == "icon"]
+        # An unknown icon's reasoning is "icon", or in a neighbour's row, the control's name.
+        named = {row.get("reasoning") for row in drawn if row.get("kind") != "neighbour"} - {None, "icon"}
+        for row in drawn:
+            if row.get("reasoning") in named:
                 kind, box = kinds.setdefault(row["reasoning"], len(kinds)), row.get("text_xyxy") or row["box_xyxy"]
                 icon = Icon(centre_of(box), kind, row.get("pixel_ratio") or 1)
                 screens[image_source(row["image"])].add(icon)

@@ -18,7 +18,7 @@ from ..data.rows import load_rows
 from ..families import Family
 from ..files import write_json
 from ..hub.publish import push_model
-from ..hub.records import CURVES_FILE, TRAINING_FILE
+from ..hub.records import CURVES_FILE, TRAINING_FILE, training_stages
 from ..hub.settings import save_adapter_settings
 from ..hub.upload import open_repo, with_owner
 from ..sampling.prompts import Prompter
@@ -58,10 +58,6 @@ class Stage:
         with config.main_process_first(local=False):
             self.checkpoint = self._claim_folder()
 
-    @property
-    def is_finished(self) -> bool:
-        return (self.folder / TRAINING_FILE).exists()
-
     def model(self) -> Any:
         set_seed(self.config.seed)
         model = self.start.model(self.config)
@@ -78,6 +74,10 @@ class Stage:
         Args:
             validation_set: The held-out rows in the trainer's own form, for a model that only it can drive.
         """
+        done = _step_of(Path(self.checkpoint)) if self.checkpoint else 0
+        if 0 < self.config.max_steps <= done == self._recorded_steps():  # the trainer would take one step more
+            self._push()
+            return self.folder
         # `reguide card` and `push` write the card. PEFT's edits would make a generated one look like the user's own.
         trainer.create_model_card = trainer.model.create_or_update_model_card = lambda *_, **__: None
         trainer.add_callback(SaveGroundingSettings(self.prompter.family))
@@ -99,13 +99,16 @@ class Stage:
                 self._save_compact_adapter(trainer.model, self.folder / "adapter")
                 if (self.folder / CURVES_FILE).exists():
                     shutil.copy(self.folder / CURVES_FILE, self.folder / "adapter")
-            self._conclude(trainer.state.global_step, time.perf_counter() - started)
+            if not trainer.state.global_step == done == self._recorded_steps():
+                self._record(trainer.state.global_step, time.perf_counter() - started)
+            self._push()
         trainer.accelerator.wait_for_everyone()
         return self.folder
 
     def finish_without_trainer(self, adapted_model: Any, steps: int, seconds: float) -> Path:
         self._save_compact_adapter(adapted_model, self.folder)
-        self._conclude(steps, seconds)
+        self._record(steps, seconds)
+        self._push()
         return self.folder
 
     def _claim_folder(self) -> str | None:
@@ -131,6 +134,8 @@ class Stage:
                     f"{self.folder} holds a model that was trained with other {' and '.join(changed[:2])}. Choose a "
                     "new output_dir, or name a checkpoint with --resume_from_checkpoint."
                 )
+            if self._recorded_steps() != self.config.max_steps:  # the last step's can only be resumed past its end
+                checkpoints = [folder for folder in checkpoints if _step_of(folder) != self.config.max_steps]
             checkpoint = next(filter(_is_whole, reversed(checkpoints)), None)
         if self.config.should_save:
             write_json(file, identity)
@@ -146,9 +151,11 @@ class Stage:
         model.save_pretrained(folder, state_dict=weights)
         save_adapter_settings(self.prompter.family, folder)
 
-    def _conclude(self, steps: int, seconds: float) -> None:
-        if not (self.checkpoint and _step_of(Path(self.checkpoint)) == steps and self.is_finished):
-            self._record(steps, seconds)
+    def _recorded_steps(self) -> int | None:
+        stages = training_stages(self.folder)
+        return stages[-1]["steps"] if stages else None
+
+    def _push(self) -> None:
         if self.repo:
             private = self.config.hub_private_repo is not False
             push_model(self.folder, self.repo, private=private, token=self.config.hub_token)

@@ -1,5 +1,6 @@
-# Teaches ReGUIDE-Mini the screens of one app, in a few minutes on a CPU. Give --dataset_name and --output_dir.
+# Teaches ReGUIDE-Mini the screens of one app, in a few minutes on a CPU.
 model_name_or_path: mini
+dataset_name: my-app/rows.jsonl
 output_dir: runs/mini-app
 
 lessons:
