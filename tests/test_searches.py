@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from reguide_hf.screen import Window, hits
 from reguide_hf.search import SEARCHES, Answer, make_search
+from reguide_hf.search.adaptive import Evidence
+from reguide_hf.search.looks import Look
 
 FULL_HD = Window(0, 0, 1920, 1080)
 REFUSAL, NOISE = Answer("not_found"), Answer("unreadable")
@@ -229,8 +231,8 @@ def test_adaptive_keeps_a_second_hypothesis():
 
 
 def test_adaptive_widens_the_closer_look_to_hold_scattered_samples():
-    _, views = adaptive(in_turn([at(900, 500)] * 4 + [at(1200, 500)] * 2, at(1200, 500), at(1200, 500)))
-    assert views[1].window.size == (750, 750)
+    _, views = adaptive(in_turn([at(900, 500)] * 4 + [at(1180, 500)] * 2, at(1180, 500), at(1180, 500)))
+    assert views[1].window.size == (700, 700)
 
 
 def test_adaptive_sweeps_a_screen_that_is_unreadable_whole_unless_told_not_to():
@@ -258,3 +260,20 @@ def test_narrowings_overview_is_shown_from_the_second_look_and_an_answer_on_it_m
     )
     assert [view.overview for view in views] == [None, FULL_HD, FULL_HD]
     assert hits((1800, 900), views[2].window) and outcome.point == (1801, 901)
+
+
+def test_adaptive_refuses_a_winner_that_it_doubts():
+    def respond(view, _):
+        return [at(500, 500)] * 4 + [REFUSAL] * 2 if hits((500, 500), view.window) else REFUSAL
+
+    assert adaptive(respond)[0].point == (500, 500)
+    assert adaptive(respond, doubt=0.7)[0].status == "not_found"
+
+
+def test_a_window_that_cuts_the_target_does_not_count_against_it():
+    evidence = Evidence(FULL_HD)
+    for window, answer in [((400, 0, 1000, 600), at(590, 20)), ((0, 0, 600, 600), REFUSAL)]:
+        evidence.looks.append(Look(Window(*window), [answer], 600, 10))
+    assert evidence.support((590, 20)) == 1
+    evidence.looks.append(Look(Window(300, 0, 900, 600), [REFUSAL], 600, 10))  # the screen's own edge cuts nothing
+    assert evidence.support((590, 20)) == 0.5

@@ -41,6 +41,7 @@ VENUS_POINTING: dict[str, Any] = {
     "answer": "[{x:.0f},{y:.0f}]",
     "refusal": "[-1,-1]",
 }
+MINI_WINDOWS = {"window": 590, "bandwidth": 0.07}
 ROUND_POINT = "({x:.0f},{y:.0f})"
 
 
@@ -203,8 +204,12 @@ FAMILIES = {
             frame=80,
             tile=512,
             max_new_tokens=24,
-            search="scan",
-            search_settings={"scan": {"window": 590, "samples": 12, "refinements": 2, "bandwidth": 0.07}},
+            search="adaptive",
+            search_settings={
+                "scan": {**MINI_WINDOWS, "samples": 12, "refinements": 2},
+                "adaptive": {**MINI_WINDOWS, "first_look_pixels": 590**2, "longest_shape": 1, "sure": 0}
+                | {"accept": 0.75, "doubt": 0.5, "refinements": 1},
+            },
             stop=r"</think>(\(\d+,\d+\)|none)",
             answer="<think>{reasoning}</think>({x:02.0f},{y:02.0f})",
             refusal="<think>not here</think>none",

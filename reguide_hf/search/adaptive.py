@@ -11,16 +11,26 @@ from .base import Answer, Outcome, Steps, View
 from .looks import Look, WindowedSearch, blend
 from .vote import NEAR, vote
 
+CUT = 0.15
+"""The size of a target that a window's edge may have cut, as a share of its side."""
+
 
 class Evidence:
     """What all the looks so far say of a place. A look counts in proportion to how close it is."""
 
-    def __init__(self) -> None:
+    def __init__(self, screen: Window) -> None:
+        self.screen = screen
         self.looks: list[Look] = []
         self.checked: list[Point] = []
 
     def witnesses(self, place: Point) -> list[Look]:
-        return [look for look in self.looks if look.is_readable and hits(place, look.window)]
+        """The looks that could see it. One whose edge may have cut the target can only speak for it."""
+        seeing = [look for look in self.looks if look.is_readable and hits(place, look.window)]
+        return [
+            look
+            for look in seeing
+            if look.backers(place) or look.window.holds(self.screen.around(place, (CUT * look.side,) * 2))
+        ]
 
     def support(self, place: Point) -> float:
         """The weighted share of samples that point there, among the looks that could see it."""
@@ -68,6 +78,7 @@ class Adaptive(WindowedSearch):
         first_look_pixels: The whole screen is shrunk to this many pixels.
         longest_shape: A screen longer than this many times its other side is first seen in pieces of that shape.
         sure: An unshrunk first look is final if all its samples lie within this share of a window of their peak.
+        doubt: A winner with less support is `not_found`, and a lead with less than half of it gets no closer look.
         sweep: Cover the screen with windows, as `scan` does, when no place is accepted.
     """
 
@@ -78,6 +89,7 @@ class Adaptive(WindowedSearch):
     first_look_pixels: int = 2_100_000
     longest_shape: float = 3.0
     sure: float = 0.005
+    doubt: float = 0.0
     sweep: bool = True
 
     def __post_init__(self) -> None:
@@ -85,10 +97,11 @@ class Adaptive(WindowedSearch):
         check_number("first_look_pixels", self.first_look_pixels, 4096, whole=True)
         check_number("longest_shape", self.longest_shape, 1)
         check_number("sure", self.sure, 0, 1)
+        check_number("doubt", self.doubt, 0, 1)
         check_choice("sweep", self.sweep, True, False)
 
     def run(self, screen: Window) -> Steps:
-        evidence, sweep_sides = Evidence(), self.sweep_sides(screen) if self.sweep else ()
+        evidence, sweep_sides = Evidence(screen), self.sweep_sides(screen) if self.sweep else ()
         pieces = screen.tiles(max(self.window, int(self.longest_shape * min(screen.size))), self.overlap)
         shrink = max(1.0, math.sqrt(math.prod(pieces[0].size) / self.first_look_pixels))
         evidence.looks += yield from self.look(pieces, self.window * shrink)
@@ -100,14 +113,15 @@ class Adaptive(WindowedSearch):
             if not accepted and (windows := screen.tiles(side, self.overlap)) != pieces:
                 evidence.looks += yield from self.look(windows, side)
                 accepted = yield from self._check_leads(screen, evidence)
-        if (place := evidence.best()) is None or evidence.is_refused(place):
-            answers = [answer for look in evidence.looks for answer in look.answers if not answer.point]
-            return vote(answers, (1, 1))
+        place = evidence.best()
+        if place is None or evidence.is_refused(place) or evidence.support(place) < self.doubt:
+            return Outcome("not_found" if any(look.is_readable for look in evidence.looks) else "unreadable")
 
         agreement = evidence.support(place) if self.samples > 1 else None
         closest = min((look for look in evidence.witnesses(place) if look.backers(place)), key=lambda look: look.side)
         reasoning = closest.backers(place)[0].reasoning
-        for _ in range(self.refinements):
+        is_coarse = closest.side > max(sweep_sides, default=self.window) / math.sqrt(self.zoom)
+        for _ in range(self.refinements if is_coarse else 0):
             evidence.looks += yield from self.look_at(screen, place, closest.side / self.zoom)
             place = evidence.sharpened(place)
         return Outcome("found", place, reasoning, agreement)
@@ -124,10 +138,14 @@ class Adaptive(WindowedSearch):
             if not (leads := evidence.leads()):
                 break
             place, source = max(leads, key=lambda lead: evidence.support(lead[0]))
+            if evidence.support(place) < self.doubt / 2:
+                break
             side = source.side if source in close_looks else self._closer_side(place, source)
             close_looks += yield from self.look_at(screen, place, side)
             evidence.looks.append(close_looks[-1])
-            evidence.checked.append(evidence.sharpened(place))
+            closer = close_looks[-1].point
+            is_same_place = closer and math.dist(closer, place) <= NEAR * source.sigma
+            evidence.checked.append(evidence.sharpened(closer if closer and is_same_place else place))
             if evidence.support(evidence.checked[-1]) >= self.accept:
                 return True
         return False
@@ -137,4 +155,5 @@ class Adaptive(WindowedSearch):
         gaps = (
             max(abs(a - b) for a, b in zip(answer.point, place, strict=True)) for answer in look.answers if answer.point
         )
-        return max(look.side / self.zoom, *(side for gap in gaps if (side := 2.5 * gap) < look.side), 1)
+        widest = look.side / math.sqrt(self.zoom)
+        return max(look.side / self.zoom, *(side for gap in gaps if (side := 2.5 * gap) < widest), 1)
