@@ -28,7 +28,9 @@ mini: .venv/installed-dev
 		--phrases --absent 24 $(addprefix --viewport ,$(STYLED_VIEWPORTS))
 	$(BIN)/reguide train icons --config mini-icons
 	$(BIN)/reguide train sft --config mini-styled
-	$(BIN)/reguide train all --config mini-grpo --model_name_or_path runs/mini/styled/adapter --output_dir runs/mini/final
+	$(BIN)/reguide train all --config mini-grpo --model_name_or_path runs/mini/styled/adapter \
+		--output_dir runs/mini/reasoned
+	$(BIN)/reguide train sft --config mini-refusals
 
 gpu: .venv/installed-dev
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'No CUDA device was found.'"

@@ -53,7 +53,7 @@ def trained(tmp_path_factory):
         "validation_rows": 2,
         "logging_steps": 1,
         "save_steps": 1000,
-        "gradient_checkpointing": False,
+        "activation_checkpointing": False,
         "disable_tqdm": True,
         "sft": {
             "dataset_name": write_rows(folder, "anywhere.jsonl", [0, 0, 90, 90]),
