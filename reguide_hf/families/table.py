@@ -204,7 +204,7 @@ FAMILIES = {
             frame=80,
             tile=512,
             max_new_tokens=24,
-            search="adaptive",
+            search="scan",
             search_settings={
                 "scan": {**MINI_WINDOWS, "samples": 12, "refinements": 2},
                 "adaptive": {**MINI_WINDOWS, "first_look_pixels": 590**2, "longest_shape": 1, "sure": 0}
