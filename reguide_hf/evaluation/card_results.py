@@ -18,9 +18,10 @@ from .scoring import Scores, accuracy_of
 def card_results(runs: Sequence[str | os.PathLike[str]], load: Callable[[str | None], Any]) -> list[Record]:
     """Each run is scored again from its log. It must be complete, and of the checkpoint that `load(dtype)` gives."""
 
-    @cache
-    def own_settings(dtype: str | None) -> Record:
-        settings: Record = json.loads(json.dumps(run_settings(load(dtype))))
+    loaded = cache(load)
+
+    def own_settings(dtype: str | None, search: str) -> Record:
+        settings: Record = json.loads(json.dumps(run_settings(loaded(dtype), search=search)))
         return settings
 
     folders = [RunFolder(run) for run in runs]
@@ -29,14 +30,14 @@ def card_results(runs: Sequence[str | os.PathLike[str]], load: Callable[[str | N
     return [_result(folder, own_settings) for folder in folders]
 
 
-def _result(folder: RunFolder, own_settings: Callable[[str | None], Record]) -> Record:
+def _result(folder: RunFolder, own_settings: Callable[[str | None, str], Record]) -> Record:
     description, scores = folder.description(), score_run(folder.path)
     settings, benchmark = description["settings"], BENCHMARKS.get(description["benchmark"])
     if "search" not in settings:
         raise ValueError(f"{folder.path} scores predictions made elsewhere. Give a folder of `reguide eval`.")
     if not scores["complete"]:
         raise ValueError(f"{folder.path} is incomplete. Run its `reguide eval` again to finish it.")
-    own = own_settings(settings.get("dtype"))
+    own = own_settings(settings.get("dtype"), settings["search"])
     if not settings["endpoint"] and settings["weights"] != own["weights"]:
         raise ValueError(f"{folder.path} was run with other weights than this checkpoint has. Evaluate these.")
     whole = benchmark and scores["total"] == benchmark.rows and is_hub_id(benchmark.source)
