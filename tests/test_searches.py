@@ -191,6 +191,17 @@ def test_scan_drops_a_decoy_for_a_weaker_lead_that_the_second_look_confirms():
     assert (outcome.point, outcome.agreement) == ((1800, 900), 10 / 16)
 
 
+def test_scan_refuses_a_winner_that_it_doubts_and_skips_a_hopeless_lead():
+    def pointing(count):
+        answers = [at(100, 100)] * count + [REFUSAL] * (8 - count)
+        return lambda view, _: answers if hits((100, 100), view.window) else REFUSAL
+
+    assert scan(pointing(5), doubt=0.6)[0].point == (100, 100)
+    assert scan(pointing(5), doubt=0.7)[0].status == "not_found"
+    outcome, views = scan(pointing(2), doubt=0.6)
+    assert (outcome.status, len(views)) == ("not_found", len(WIDE.tiles(512, 0.15)))
+
+
 def test_scan_reads_a_dense_screen_at_half_size_first_and_at_full_size_only_if_it_must():
     retina = Window(0, 0, 2880, 1800)
     _, views = scan(perfect((1000, 700)), retina)

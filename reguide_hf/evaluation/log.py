@@ -4,12 +4,14 @@ import json
 import mmap
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 from filelock import FileLock
 
 from ..data.records import Record
 from ..files import replacing, write_json
+from ..search import SEARCHES
 
 FORMAT = 1
 """Of the whole folder. Every later release must still open this one; `tests/fixtures/run_format_1` is a sample."""
@@ -103,7 +105,10 @@ class RunFolder:
         if not self.description_file.exists():
             self.check_unused()
             return
-        changes = differences(self.description()["settings"], json.loads(json.dumps(settings)))
+        before = self.description()["settings"]
+        if search := SEARCHES.get(before.get("search")):  # a setting newer than the run was, in effect, at its default
+            before["search_settings"] = asdict(search()) | before.get("search_settings", {})
+        changes = differences(before, json.loads(json.dumps(settings)))
         if changes and any("error" not in line for log in (self.plans, self.predictions) for line in log):
             raise ValueError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
@@ -117,6 +122,6 @@ def differences(before: Record, now: Record) -> list[str]:
         old, new = before.get(name), now.get(name)
         if isinstance(old, dict) and isinstance(new, dict):
             changes += differences(old, new)
-        elif old != new and not (name not in before and new is False):  # a switch newer than the run, and off
+        elif old != new:
             changes.append(f"{name} was {old!r:.80} and is now {new!r:.80}")
     return changes

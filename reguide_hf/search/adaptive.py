@@ -8,7 +8,7 @@ from statistics import fmean
 from ..checks import check_choice, check_number
 from ..screen import Point, Window, hits
 from .base import Answer, Outcome, Steps, View
-from .looks import Look, WindowedSearch, blend
+from .looks import Look, WindowedSearch, blend, nothing_found
 from .vote import NEAR, vote
 
 CUT = 0.15
@@ -78,7 +78,6 @@ class Adaptive(WindowedSearch):
         first_look_pixels: The whole screen is shrunk to this many pixels.
         longest_shape: A screen longer than this many times its other side is first seen in pieces of that shape.
         sure: An unshrunk first look is final if all its samples lie within this share of a window of their peak.
-        doubt: A winner with less support is `not_found`, and a lead with less than half of it gets no closer look.
         sweep: Cover the screen with windows, as `scan` does, when no place is accepted.
     """
 
@@ -89,7 +88,6 @@ class Adaptive(WindowedSearch):
     first_look_pixels: int = 2_100_000
     longest_shape: float = 3.0
     sure: float = 0.005
-    doubt: float = 0.0
     sweep: bool = True
 
     def __post_init__(self) -> None:
@@ -97,7 +95,6 @@ class Adaptive(WindowedSearch):
         check_number("first_look_pixels", self.first_look_pixels, 4096, whole=True)
         check_number("longest_shape", self.longest_shape, 1)
         check_number("sure", self.sure, 0, 1)
-        check_number("doubt", self.doubt, 0, 1)
         check_choice("sweep", self.sweep, True, False)
 
     def run(self, screen: Window) -> Steps:
@@ -114,10 +111,10 @@ class Adaptive(WindowedSearch):
                 evidence.looks += yield from self.look(windows, side)
                 accepted = yield from self._check_leads(screen, evidence)
         place = evidence.best()
-        if place is None or evidence.is_refused(place) or evidence.support(place) < self.doubt:
-            return Outcome("not_found" if any(look.is_readable for look in evidence.looks) else "unreadable")
+        if place is None or evidence.is_refused(place) or (support := evidence.support(place)) < self.doubt:
+            return nothing_found(evidence.looks)
 
-        agreement = evidence.support(place) if self.samples > 1 else None
+        agreement = support if self.samples > 1 else None
         closest = min((look for look in evidence.witnesses(place) if look.backers(place)), key=lambda look: look.side)
         reasoning = closest.backers(place)[0].reasoning
         is_coarse = closest.side > max(sweep_sides, default=self.window) / math.sqrt(self.zoom)

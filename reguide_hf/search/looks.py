@@ -8,7 +8,7 @@ from statistics import fmean
 
 from ..checks import check_number, check_sampling
 from ..screen import Point, Window
-from .base import Answer, Search, View
+from .base import Answer, Outcome, Search, View
 from .vote import NEAR, vote
 
 DENSE_SCREEN = 1.9
@@ -53,6 +53,13 @@ def blend(estimates: Sequence[tuple[Point, Look]]) -> Point:
     return x, y
 
 
+def nothing_found(looks: Sequence[Look]) -> Outcome:
+    answers = [answer for look in looks for answer in look.answers]
+    if refusal := next((answer for answer in answers if answer.status == "not_found"), None):
+        return Outcome.of(refusal)
+    return Outcome("not_found") if any(look.is_readable for look in looks) else Outcome.of(answers[0])
+
+
 @dataclass(frozen=True)
 class WindowedSearch(Search):
     """The settings that these searches share.
@@ -63,6 +70,7 @@ class WindowedSearch(Search):
         candidates: The most places that get a second look, after each pass over the screen.
         zoom: How much closer the second look is.
         accept: A place with this share of the samples ends the search.
+        doubt: A winner with a smaller share is `not_found`, and a place with under half of it gets no second look.
         refinements: Further looks at the winner, `zoom` times closer still. They sharpen it and cannot overturn it.
         bandwidth: The vote's standard deviation, as a share of a window's side.
     """
@@ -74,6 +82,7 @@ class WindowedSearch(Search):
     candidates: int = 3
     zoom: float = 1.5
     accept: float = 0.8
+    doubt: float = 0.0
     refinements: int = 0
     bandwidth: float = 0.02
 
@@ -84,6 +93,7 @@ class WindowedSearch(Search):
         check_number("candidates", self.candidates, 1, whole=True)
         check_number("zoom", self.zoom, 1, 16)
         check_number("accept", self.accept, 0, 1)
+        check_number("doubt", self.doubt, 0, 1)
         check_number("refinements", self.refinements, 0, 16, whole=True)
         check_number("bandwidth", self.bandwidth, 1e-6, 1)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..screen import Point, Window
 from .base import Steps
-from .looks import Look, WindowedSearch, blend
+from .looks import Look, WindowedSearch, blend, nothing_found
 from .vote import NEAR, vote
 
 
@@ -46,12 +46,12 @@ class Scan(WindowedSearch):
             if checked and checked[-1][0].support >= self.accept:
                 break
         if not checked:
-            return vote([answer for look in looks for answer in look.answers], (1, 1))
+            return nothing_found(looks)
 
         best, closer = max(checked, key=lambda entry: entry[0].rank())
         outcome = vote(best.answers, (best.sigma, best.sigma))
-        if outcome.point is None:
-            return outcome
+        if outcome.point is None or best.support < self.doubt:
+            return nothing_found(best.looks)
         agreement = best.support if len(best.answers) > 1 else None
         for _ in range(self.refinements):
             closer = max(closer, self.window) / self.zoom**2
@@ -64,6 +64,6 @@ class Scan(WindowedSearch):
         """The best places, each once, although overlapping windows may both have found it."""
         leads: list[Candidate] = []
         for lead in sorted((Candidate(look) for look in looks if look.point), key=Candidate.rank, reverse=True):
-            if not any(lead.is_near(lead.point, other.point) for other in leads):
+            if lead.support >= self.doubt / 2 and not any(lead.is_near(lead.point, other.point) for other in leads):
                 leads.append(lead)
         return leads[: self.candidates]
