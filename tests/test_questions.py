@@ -68,6 +68,26 @@ def test_each_control_is_asked_for_only_in_ways_that_fit_no_other(tmp_path):
 
 
 @needs_browser
+def test_every_icon_that_shows_is_listed_for_the_detectors(tmp_path):
+    cover = '<div style="position:absolute;left:190px;top:0;width:60px;height:400px;background:#fff"></div>'
+    rows = captured(tmp_path, PAGE + cover, phrases=True, absent=200)
+    icons = load_rows(tmp_path / "out/icons.jsonl")
+    found = sorted(zip(icons["reasoning"], (box[0] for box in icons["box_xyxy"]), strict=True))
+    assert found == [("bell icon", 200), ("gear icon", 0), ("printer icon", 1000)]
+    assert all(row["reasoning"] for row in rows if row["kind"] == "icon" and not row["box_xyxy"])
+
+
+@needs_browser
+def test_a_command_for_a_long_label_keeps_a_word_that_no_other_has(tmp_path):
+    names = [f"Chapter about {letter}zebra{letter} tools" for letter in "abcdefghijklmnopqrst"]
+    rows = captured(tmp_path, "".join(f'<a href="#">{name}</a><br>' for name in names), phrases=True)
+    labels = {str(row["box_xyxy"]): row["instruction"] for row in rows if row["kind"] == "text"}
+    commands = [row for row in rows if row["kind"] == "command"]
+    assert len(commands) > 2
+    assert all(labels[str(row["box_xyxy"])].split()[2] in row["instruction"] for row in commands)
+
+
+@needs_browser
 def test_a_known_icon_gets_a_row_without_phrases(tmp_path):
     icons = [row["instruction"] for row in captured(tmp_path, PAGE) if row["element_type"] == "icon"]
     assert icons == ["settings", "notifications"]
@@ -93,7 +113,7 @@ def test_styled_pages_repeat_and_give_rows_of_every_kind(tmp_path):
     names = ["anchor", *(icon for meaning in meanings() for icon in meaning.icons if ":" not in icon)]
     for icon_set in ICON_SETS:
         sheet = tmp_path / "assets" / icon_set.sheet
-        sheet.parent.mkdir(parents=True)
+        sheet.parent.mkdir(parents=True, exist_ok=True)
         sheet.write_text("".join(f'.{icon_set.prefix}-{name}:before {{ content: "o" }}' for name in names))
     (tmp_path / "assets/material-icons/_data").mkdir()
     (tmp_path / "assets/material-icons/_data/versions.json").write_text(json.dumps(names))

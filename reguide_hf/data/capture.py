@@ -32,7 +32,8 @@ def capture(
 
     Each page is taken at every viewport, or at `viewports_per_page` drawn at random. `absent` adds up to that many
     rows a screenshot that name a control of an earlier page which this one lacks. `phrases` adds
-    commands, fields, icons and neighbours as people would ask for them, and a `reasoning` for each row.
+    commands, fields, icons and neighbours as people would ask for them, and a `reasoning` for each row; it also
+    lists every icon in `out/icons.jsonl`.
     Screenshots that `out` already holds are kept, so a rerun continues an interrupted one. Returns the row file.
     """
     from .browser import PageError, chromium, open_tab, visit  # Playwright is optional
@@ -77,13 +78,19 @@ def capture(
             rows = questions.phrased(names, absent) if phrases else questions.named(names, absent)
             names += [row["instruction"] for row in rows if _is_name(row)]
             shared = {"image": image, "platform": "web", "group": name, "pixel_ratio": size.pixel_ratio}
-            lines = [json.dumps({"id": f"{Path(image).stem}-{n}", **row, **shared}) for n, row in enumerate(rows)]
-            append_whole(row_file, "".join(line + "\n" for line in lines))
+            if phrases:  # first, since a screenshot with rows counts as done
+                _append(Path(out, "icons.jsonl"), [row | shared for row in questions.every_icon()])
+            _append(row_file, [{"id": f"{Path(image).stem}-{n}", **row, **shared} for n, row in enumerate(rows)])
             done.add(image)
     if failed:
         reasons = ", ".join(f"{name} ({reason})" for name, reason in failed.items())
         raise OSError(f"Could not capture {reasons}. The other pages are in {row_file}; a rerun tries these again.")
     return row_file
+
+
+def _append(file: Path, rows: list[dict[str, Any]]) -> None:
+    file.touch()
+    append_whole(file, "".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 def _image_name(url: str, size: Viewport) -> str:

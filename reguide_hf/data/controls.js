@@ -134,7 +134,7 @@
   // The box of a link that wraps would cover its neighbours.
   const wrapped = ({ element }) => [...element.getClientRects()].some((rect, _, all) => rect.top >= all[0].bottom - 2);
 
-  const ICON_CLASS = /^(?:icon-)?(fa|bi|ri|ti|mdi|la|bxs?|cil|ion|icon|glyphicon|feather|lucide|tabler|octicon|codicon)-(.+)/;
+  const ICON_CLASS = /^(?:icon-)?(fa|bi|ri|ti|mdi|la|ph|bxs?|cil|ion|icon|glyphicon|feather|lucide|tabler|octicon|codicon)-(.+)/;
   function iconNames(part) {
     if (ligature(part)) return [`mi:${tidy(part.textContent).replaceAll("_", "-")}`];
     const names = [...part.classList].flatMap((name) => {
@@ -186,7 +186,7 @@
           neighbour: usable ? neighbour(c) : null,
         };
       }),
-    icons: icons.map(({ names }) => names),
+    icons: icons.map(({ element, names, box }) => ({ names, box, clear: clickable(element.parentElement, { box }) })),
     // With text in view that the DOM does not give, nothing can be called absent.
     text: unread ? null : key([joined(runs), ...found.map((control) => control.name)].join(" ")),
   };

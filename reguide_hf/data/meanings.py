@@ -20,6 +20,11 @@ class Meaning:
     labels: tuple[str, ...]
     commands: tuple[str, ...]
 
+    @property
+    def icon_name(self) -> str:
+        """How a reasoning names its icon."""
+        return f"{self.looks[0]} icon" if self.looks[0].count(" ") < 2 else self.looks[0]
+
 
 @functools.cache
 def meanings() -> list[Meaning]:

@@ -10,9 +10,13 @@ FIELD = ["{} field", "the {} field", "the {} box", "{} input", "the {} input", "
 MENU = ["{} dropdown", "the {} dropdown", "the {} selector", "{} field", "the {} list"]
 NEIGHBOUR = ["{} for {}", "{} for {}", "{} next to {}", "{} of {}", "{} beside {}", "the {} button for {}", "{} on {}"]
 LEADS = ["I want to ", "please ", "I'd like to ", "let me ", "click to ", "I need to "]
+AT_TOP = ["at the top", "in the top bar", "in the header", "in the toolbar", "in the navigation bar", "up top"]
+ENDINGS = [" now", " for me", " on this page", " here", " of this site", " again", " in this app", " first"]
 GO = """open the {} page;go to {};show {};view {};take me to {};see the {} section;open {};show me the {};check the {};
 browse {};visit the {} page;read about {};navigate to {};look at the {};jump to {};learn about {};view my {};
-bring up {};go to the {} section;find {};see all {};manage {}"""
+bring up {};go to the {} section;find {};see all {};manage {};find out about {};read the chapter on {};look up {};
+tell me about {};return to {};find out what {} is;learn how {} works;see how to use {};show the list of {};read the {};
+I am looking for {};where is the {};get to the {} screen;learn to {};check out the {}"""
 COMMANDS = {
     "link": GO,
     "tab": "switch to {};open the {} tab;show the {} tab;go to {};view {};change to the {} view",
@@ -30,8 +34,9 @@ manage organize;copy duplicate;check verify;cancel abort"""
 VERBS = {verb: group.split() for group in SAME_VERBS.split(";") for verb in group.split()}
 
 
-def icon_by_look(meaning: Meaning, rng: random.Random) -> str:
-    return rng.choice(BY_LOOK).format(rng.choice([meaning.looks[0], *meaning.looks]))
+def icon_by_look(meaning: Meaning, rng: random.Random, at_top: bool) -> str:
+    phrase = rng.choice(BY_LOOK).format(rng.choice([meaning.looks[0], *meaning.looks]))
+    return f"{phrase} {rng.choice(AT_TOP)}" if at_top and rng.random() < 0.4 else phrase
 
 
 def icon_by_meaning(label: str, rng: random.Random) -> str:
@@ -55,6 +60,8 @@ def command_for_label(label: str, role: str, rng: random.Random) -> str:
     if rest and verb.lower() in VERBS and role in ("button", "link", "menuitem"):
         article = rng.choice(["", "the ", "a ", "this ", "my "]) if " " not in rest else ""
         return _spoken(f"{rng.choice(VERBS[verb.lower()])} {article}{rest.lower()}", rng)
+    if label[-1].islower() and len(label) > 4 and rng.random() < 0.1:  # singular for plural, or the reverse
+        label = label[:-1] if label.endswith("s") else f"{label}s"
     return _spoken(rng.choice(COMMANDS.get(role, GO).split(";")).strip().format(_typed(label, rng)), rng)
 
 
@@ -64,6 +71,8 @@ def _typed(label: str, rng: random.Random) -> str:
 
 
 def _spoken(command: str, rng: random.Random) -> str:
+    if rng.random() < 0.08:
+        command += rng.choice(ENDINGS)
     if rng.random() < 0.08 and not command.startswith("I "):
         return rng.choice(LEADS) + command
     return command[0].upper() + command[1:] if rng.random() < 0.2 else command

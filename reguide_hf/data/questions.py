@@ -12,6 +12,9 @@ from .meanings import Meaning, meaning_of_icon, meaning_of_label, meanings, word
 Control = dict[str, Any]
 Row = dict[str, Any]
 
+TOP_BAR = 80
+"""The height, in CSS pixels, within which a control is said to be at the top."""
+
 
 class Questions:
     """`seen` is what `controls.js` returns."""
@@ -21,9 +24,10 @@ class Questions:
         self.controls = [_understood(control) for control in seen["controls"]]
         self.usable = [control for control in self.controls if control["usable"]]
         # Icons count wherever they are drawn; a control that only a tooltip names counts as one.
-        drawn = [meaning_of_icon(names) for names in seen["icons"]]
-        drawn += [control["meaning"] for control in self.controls if control["icon"] and not control["drawn"]]
-        self.drawn = Counter(meaning.group for meaning in drawn if meaning)
+        drawn = [(meaning_of_icon(icon["names"]), icon["box"], icon["clear"]) for icon in seen["icons"]]
+        drawn += [(c["meaning"], c["box"], c["usable"]) for c in self.controls if c["icon"] and not c["drawn"]]
+        self.drawn = Counter(meaning.group for meaning, _, _ in drawn if meaning)
+        self.clear_icons = [(meaning, box) for meaning, box, clear in drawn if meaning and meaning.looks and clear]
         self.captions = Counter(words_of(c["caption"]["name"]) for c in self.controls if c["caption"])
 
     def named(self, earlier_names: list[str], absent: int) -> list[Row]:
@@ -47,6 +51,18 @@ class Questions:
         boxes = Counter(words for words, _ in {(words_of(row["instruction"]), str(row["box_xyxy"])) for row in rows})
         return list({row["instruction"]: row for row in rows if boxes[words_of(row["instruction"])] == 1}.values())
 
+    def every_icon(self) -> list[Row]:
+        """A row for each icon of known meaning, even if another is like it. Detectors learn from these."""
+        return [
+            {
+                "instruction": self.rng.choice([meaning.looks[0], *meaning.looks, *meaning.labels]),
+                "box_xyxy": self._in_pixels(box),
+                "element_type": "icon",
+                "reasoning": meaning.icon_name,
+            }
+            for meaning, box in self.clear_icons
+        ]
+
     def _text_rows(self, control: Control) -> Iterator[Row]:
         name, role, meaning, rng = control["name"], control["role"], control["meaning"], self.rng
         if not control["unique"] or not control["text"] or not _has_name(control):
@@ -56,13 +72,26 @@ class Questions:
         yield self._row(control, "text", name, "menu" if role == "menuitem" else role)
         if meaning and role not in ("field", "menu") and self._is_only_match(control):
             yield self._row(control, "command", phrasing.command_for_meaning(meaning, rng), _briefly(name))
-        elif role != "menu" and not control["caption"] and len(name.split()) <= 3 and rng.random() < 0.25:
-            yield self._row(control, "command", phrasing.command_for_label(name, role, rng), name)
+        elif role != "menu" and not control["caption"] and rng.random() < 0.4 and (part := self._telling_part(name)):
+            yield self._row(control, "command", phrasing.command_for_label(part, role, rng), part)
         if control["drawn"] and self.drawn[control["drawn"].group] == 1 and rng.random() < 0.4:
             icon = {**control, "icon": True, "text": control["icon_box"]}
             look = rng.choice(control["drawn"].looks)
             if sum(words_of(look) in c["words"] for c in self.controls if c is not control) == 0:
-                yield self._row(icon, "icon", f"the {look} icon", _look(control["drawn"]))
+                yield self._row(icon, "icon", f"the {look} icon", control["drawn"].icon_name)
+
+    def _telling_part(self, name: str) -> str | None:
+        """A short label, or up to three words of a longer one, among them one that is nowhere else in view."""
+        words, rng = name.split(), self.rng
+        if len(words) <= 3 and rng.random() < 1.5 / len(words):
+            return name
+        in_view = words_of(self.text or "")
+        # The text in view has a control's words twice: as drawn, and as its name.
+        rare = [n for n, word in enumerate(words) if len(word) > 3 and in_view.count(words_of(word)) in (1, 2)]
+        if not rare:
+            return None
+        place = rng.choice(rare)
+        return " ".join(words[max(0, place - rng.randint(0, 1)) : place + rng.randint(1, 2)])
 
     def _icon_rows(self, control: Control) -> Iterator[Row]:
         meaning, rng = control["meaning"], self.rng
@@ -73,12 +102,13 @@ class Questions:
         if not self._is_only_icon(control):
             return
         if not any(words_of(look) == c["words"] for c in self.controls if not c["icon"] for look in meaning.looks):
-            yield self._row(control, "icon", phrasing.icon_by_look(meaning, rng), _look(meaning))
+            phrase = phrasing.icon_by_look(meaning, rng, at_top=control["box"][3] < TOP_BAR)
+            yield self._row(control, "icon", phrase, meaning.icon_name)
         if self._is_only_match(control):
             label = rng.choice([meaning.labels[0], *meaning.labels])
-            yield self._row(control, "icon", phrasing.icon_by_meaning(label, rng), _look(meaning))
+            yield self._row(control, "icon", phrasing.icon_by_meaning(label, rng), meaning.icon_name)
             if rng.random() < 0.7:
-                yield self._row(control, "command", phrasing.command_for_meaning(meaning, rng), _look(meaning))
+                yield self._row(control, "command", phrasing.command_for_meaning(meaning, rng), meaning.icon_name)
 
     def _field_rows(self, control: Control) -> Iterator[Row]:
         caption, role = control["caption"], control["role"]
@@ -99,7 +129,7 @@ class Questions:
     def _neighbour_rows(self, control: Control) -> Iterator[Row]:
         neighbour, meaning = control["neighbour"], control["meaning"]
         if control["icon"] and meaning and meaning.looks:
-            name, reasoning = meaning.labels[0], _look(meaning)
+            name, reasoning = meaning.labels[0], meaning.icon_name
         else:
             name, reasoning = control["name"], _briefly(control["name"])
         if neighbour and re.search(r"[^\W\d]", name) and len(name.split()) <= 3:
@@ -138,11 +168,12 @@ class Questions:
         rows = []
         for meaning in rng.choices(lacking, [m.weight for m in lacking], k=count // 2) if lacking else []:
             if not meaning.looks or rng.random() < 0.25:
-                rows.append(_absent("command", phrasing.command_for_meaning(meaning, rng)))
+                row = _absent("command", phrasing.command_for_meaning(meaning, rng))
             elif rng.random() < 0.5:
-                rows.append(_absent("icon", phrasing.icon_by_look(meaning, rng)))
+                row = _absent("icon", phrasing.icon_by_look(meaning, rng, at_top=rng.random() < 0.3))
             else:
-                rows.append(_absent("icon", phrasing.icon_by_meaning(rng.choice(meaning.labels), rng)))
+                row = _absent("icon", phrasing.icon_by_meaning(rng.choice(meaning.labels), rng))
+            rows.append(row | ({"element_type": "icon", "reasoning": meaning.icon_name} if meaning.looks else {}))
 
         names = self._absent_names(earlier_names, count - len(rows))
         twins = [c["name"] for c in self.usable if c["neighbour"] and not c["icon"]]
@@ -184,13 +215,10 @@ class Questions:
     def _row(
         self, control: Control, kind: str, instruction: str, reasoning: str = "", context: list[float] | None = None
     ) -> Row:
-        def in_pixels(box: list[float] | None) -> list[float] | None:
-            return box and [round(edge * self.pixel_ratio, 1) for edge in box]
-
         row = {
             "instruction": instruction,
-            "box_xyxy": in_pixels(control["box"]),
-            "text_xyxy": in_pixels(control["text"]),
+            "box_xyxy": self._in_pixels(control["box"]),
+            "text_xyxy": self._in_pixels(control["text"]),
             "element_type": "icon" if control["icon"] else "text",
             "role": control["role"],
             "kind": kind,
@@ -199,8 +227,11 @@ class Questions:
             row["reasoning"] = reasoning
         if context:
             own = control["text"] if control["caption"] and control["text"] else control["box"]
-            row["context_xyxy"] = in_pixels([*map(min, own[:2], context[:2]), *map(max, own[2:], context[2:])])
+            row["context_xyxy"] = self._in_pixels([*map(min, own[:2], context[:2]), *map(max, own[2:], context[2:])])
         return row
+
+    def _in_pixels(self, box: list[float] | None) -> list[float] | None:
+        return box and [round(edge * self.pixel_ratio, 1) for edge in box]
 
 
 def _understood(control: Control) -> Control:
@@ -222,10 +253,6 @@ def _has_name(control: Control) -> bool:
 
 def _same_group(one: Meaning | None, other: Meaning) -> bool:
     return one is not None and one.group == other.group
-
-
-def _look(meaning: Meaning) -> str:
-    return f"{_briefly(meaning.looks[0], 2)} icon" if meaning.looks[0].count(" ") < 2 else meaning.looks[0]
 
 
 def _briefly(name: str, most: int = 3) -> str:

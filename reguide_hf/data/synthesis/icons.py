@@ -25,12 +25,17 @@ class IconSet:
 
 
 ICON_SETS = {
-    IconSet("fa", f"{AWESOME}/css/all.min.css", ("fas", "fas", "far")): 25,
-    IconSet("fa", "font-awesome/css/font-awesome.min.css", ("fa",)): 12,
-    IconSet("bi", "bootstrap-icons/font/bootstrap-icons.min.css", ("bi",)): 15,
-    IconSet("icon", "lucide-static/font/lucide.css", ("",)): 22,
-    IconSet("mi", "material-icons/iconfont/material-icons.css", ("", "-outlined", "-round")): 18,
+    IconSet("fa", f"{AWESOME}/css/all.min.css", ("fas", "fas", "far")): 18,
+    IconSet("fa", "font-awesome/css/font-awesome.min.css", ("fa",)): 10,
+    IconSet("bi", "bootstrap-icons/font/bootstrap-icons.min.css", ("bi",)): 10,
+    IconSet("icon", "lucide-static/font/lucide.css", ("",)): 14,
+    IconSet("mi", "material-icons/iconfont/material-icons.css", ("", "-outlined", "-round")): 13,
     IconSet("ri", "remixicon/fonts/remixicon.css", ("",)): 8,
+    IconSet("mdi", "@mdi/font/css/materialdesignicons.min.css", ("mdi",)): 7,
+    IconSet("ti", "@tabler/icons-webfont/dist/tabler-icons.min.css", ("ti",)): 7,
+    IconSet("ph", "@phosphor-icons/web/src/regular/style.css", ("ph",)): 4,
+    IconSet("ph", "@phosphor-icons/web/src/fill/style.css", ("ph-fill",)): 3,
+    IconSet("la", "line-awesome/dist/line-awesome/css/line-awesome.min.css", ("la",)): 6,
 }
 
 
