@@ -18,19 +18,22 @@ check: .venv/installed-dev
 
 # Trains ReGUIDE-Mini from nothing, into runs/mini/final/adapter. A rerun continues where it stopped. Needs npm.
 STYLED_VIEWPORTS = 1280x800 1366x768 1440x900 1600x900 1280x720@1.5 1200x750@2 390x844@2
+STYLED_CAPTURE = --viewports-per-page 1 --phrases --absent 24 $(addprefix --viewport ,$(STYLED_VIEWPORTS))
 mini: .venv/installed-dev
 	$(BIN)/reguide data synthesize --out runs/mini/pages --pages 1200
 	$(BIN)/reguide data capture runs/mini/pages --out runs/mini/screens --viewports-per-page 1 --absent 12
 	$(BIN)/reguide train sft --config mini-warmup
 	$(BIN)/reguide train sft --config mini
 	$(BIN)/reguide data synthesize --styled --out runs/mini/styled-pages --pages 900
-	$(BIN)/reguide data capture runs/mini/styled-pages --out runs/mini/styled-screens --viewports-per-page 1 \
-		--phrases --absent 24 $(addprefix --viewport ,$(STYLED_VIEWPORTS))
-	$(BIN)/reguide train icons --config mini-icons
+	$(BIN)/reguide data capture runs/mini/styled-pages --out runs/mini/styled-screens $(STYLED_CAPTURE)
 	$(BIN)/reguide train sft --config mini-styled
 	$(BIN)/reguide train all --config mini-grpo --model_name_or_path runs/mini/styled/adapter \
 		--output_dir runs/mini/reasoned
 	$(BIN)/reguide train sft --config mini-refusals
+	$(BIN)/reguide data synthesize --styled --out runs/mini/more-pages --pages 700 --seed 1
+	$(BIN)/reguide data capture runs/mini/more-pages --out runs/mini/more-screens $(STYLED_CAPTURE)
+	$(BIN)/reguide train icons --config mini-icons
+	$(BIN)/reguide train sft --config mini-final
 
 gpu: .venv/installed-dev
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'No CUDA device was found.'"

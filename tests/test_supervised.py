@@ -1,6 +1,7 @@
 """Lessons, packing and the supervised trainer."""
 
 import json
+import math
 import shutil
 
 import numpy as np
@@ -109,6 +110,37 @@ def test_soft_labels_are_conditional_on_the_digits_so_far(noise):
     spelled = [set(processor.decode(row[row != NO_LABEL])) for row in labels[:-1]]
     assert spelled == [{"3", "4"}, {"8", "9"}, {","}, {"5"}, {"0", "1"}]
     assert processor.decode(labels[0, :3]) == "334"
+
+
+def test_the_gaze_loss_is_the_attention_that_misses_the_target(noise):
+    model, processor = build("idefics3")
+    prompter, view = Prompter(processor, FAMILIES["mini"]), noise(512, 512)
+    questions = [Question("Save", "(1,2)", place=(0.9, 0.1, 0.9, 0.1)), Question("a longer one", "none")]
+    model.set_attn_implementation("eager")
+    shares = []
+    for question in questions:
+        inputs = prompter.inputs(prompter.text(question.instruction, view.size) + question.answer, view)
+        head = inputs["input_ids"][0, : -len(prompter.split(question.instruction, view.size)[1]) - len(question.answer)]
+        weights = model(**inputs, output_attentions=True).attentions[1][0, -1, len(head) :, : len(head)]
+        image = (weights / weights.sum(1, keepdim=True)).mean(0)[head == model.config.image_token_id]
+        shares.append(image[math.isqrt(len(image)) - 1] if question.place else 1 - image.sum())  # the top right token
+
+    use_attention(model)
+    batch = PackedLessonCollator(model, prompter, gaze=True)([Lesson(view, questions)])
+    gaze, _, batch["packing"].watched = batch.pop("gaze"), batch.pop("labels"), {1}
+    model(**batch)
+    loss = gaze.loss(batch["packing"], [[1, model.config.text_config.num_attention_heads - 1]])
+    torch.testing.assert_close(loss, -(torch.stack(shares) + 1e-4).log().mean(), atol=1e-3, rtol=0)
+
+
+def test_gaze_changes_the_training_and_needs_heads_that_exist(train, tmp_path, capsys):
+    plain, file = weights(train("plain")), tmp_path / "recipe.yaml"
+    recipe = yaml.safe_load(file.read_text())
+    file.write_text(yaml.safe_dump(recipe | {"lessons": recipe["lessons"] | {"gaze": [[1, 0]]}}))
+    assert not any(torch.equal(w, plain[name]) for name, w in weights(train("gaze")).items() if "1.self_attn.q" in name)
+    file.write_text(yaml.safe_dump(recipe | {"lessons": {"gaze": [[99, 0]]}}))
+    assert main(["train", "sft", "--config", str(file), "--output_dir", str(tmp_path / "wrong")]) == 2
+    assert "[layer, head] pairs" in capsys.readouterr().err
 
 
 def test_training_teaches_a_model_to_point_and_to_refuse(train, row_file):

@@ -6,7 +6,7 @@ from typing import Any
 STAGES = {
     "all": "the whole method: the warm-up if the recipe has one, then grpo and consistency",
     "sft": "supervised lessons on random views; the warm-up",
-    "icons": "teach spare neurons of SmolVLM's vision tower to name icons",
+    "icons": "teach spare neurons of SmolVLM's vision tower to name icons and columns",
     "grpo": "stage 1: learn to reason, by reinforcement",
     "consistency": "stage 2: collect the model's right reasonings, then train on screens and their crops",
     "baseline": "supervised training on coordinates only",

@@ -126,7 +126,7 @@ class Family:
             missing = "answer" if unit else "refusal"
             raise ValueError(f"The family {self.name!r} has no `{missing}` to train on. Use `reguide` or `mini`.")
         x, y = (share * side for share, side in zip(unit or (0, 0), self._sides(seen), strict=True))
-        return template.format(x=x, y=y, reasoning=as_plain_text(reasoning))
+        return template.format(x=x, y=y, reasoning=as_plain_text(reasoning or ("" if unit else "not here")))
 
     def is_complete(self, text: str) -> bool:
         """Whether decoding can stop. What looks like an answer inside the reasoning does not count."""

@@ -41,7 +41,7 @@ VENUS_POINTING: dict[str, Any] = {
     "answer": "[{x:.0f},{y:.0f}]",
     "refusal": "[-1,-1]",
 }
-MINI_WINDOWS = {"window": 590, "bandwidth": 0.07}
+MINI_WINDOWS = {"window": 470, "bandwidth": 0.06, "refinements": 1}
 ROUND_POINT = "({x:.0f},{y:.0f})"
 
 
@@ -206,13 +206,14 @@ FAMILIES = {
             max_new_tokens=24,
             search="scan",
             search_settings={
-                "scan": {**MINI_WINDOWS, "samples": 12, "refinements": 2},
-                "adaptive": {**MINI_WINDOWS, "first_look_pixels": 590**2, "longest_shape": 1, "sure": 0}
-                | {"accept": 0.75, "doubt": 0.5, "refinements": 1},
+                "scan": {**MINI_WINDOWS, "samples": 10, "candidates": 2, "doubt": 0.6},
+                "adaptive": {**MINI_WINDOWS, "first_look_pixels": 470**2, "longest_shape": 1, "sure": 0}
+                | {"samples": 8, "accept": 0.75, "doubt": 0.4},
+                "reguide": {"bandwidth": 0.1},
             },
             stop=r"</think>(\(\d+,\d+\)|none)",
             answer="<think>{reasoning}</think>({x:02.0f},{y:02.0f})",
-            refusal="<think>not here</think>none",
+            refusal="<think>{reasoning}</think>none",
         ),
     ]
 }

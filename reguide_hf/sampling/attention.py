@@ -41,7 +41,7 @@ def attention(
     if step is not None:
         return step.attend(module.layer_idx, query[0], key[0], value[0], scale)[None], None
     if packing is not None and module.is_causal:  # a vision tower is handed the keyword too
-        return packing.attend(query[0], key[0], value[0], scale)[None], None
+        return packing.attend(module, query[0], key[0], value[0], scale)[None], None
     if options.get("dropout") or len(query) > 1 or not _products_beat_sdpa(query):
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     if attention_mask is not None:

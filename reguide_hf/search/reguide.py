@@ -31,7 +31,7 @@ class ReGUIDE(Search):
     enlarge: float = 1.0
     crop: bool = True
     vote: Method | bool = "kde"
-    bandwidth: float = 0.01
+    bandwidth: float = 0.02
     bandwidth_unit: Literal["share", "pixels"] = "share"
 
     def __post_init__(self) -> None:

@@ -14,7 +14,7 @@ TITLE = "Searches, tuned on development rows"
 Grid = Mapping[str, Mapping[str, Sequence[Any]]]
 # A setting's default comes first, since the earlier of two equal arms is chosen.
 GRID: Grid = {
-    "reguide": {"window": (840, 420, 1260), "enlarge": (1, 2), "bandwidth": (0.01, 0.04)},
+    "reguide": {"window": (840, 420, 1260), "enlarge": (1, 2), "bandwidth": (0.02, 0.1)},
     "narrowing": {"iterations": (3, 2, 4), "shrink": (2, 1.5), "stretch": (None, 999)},
     "zoom": {"shrink": (2, 1.5, 3), "enlarge": (True, False)},
 }

@@ -1,42 +1,52 @@
-"""Teaches SmolVLM's vision tower to name icons.
+"""Teaches SmolVLM's vision tower to name icons, and to say which column each of its tokens is in.
 
-The connector sums sixteen patches into one token, and a small icon is lost in that sum. A patch alone shows it clearly.
-So the least used neurons of two tower layers become icon detectors, which write the icon's words into the patch. They
-are fitted to stored activations, with no pass through the language model, and kept as part of the LoRA adapter.
+The connector sums sixteen patches into one token, and a small icon is lost in that sum. The tower's later layers also
+forget a patch's column, which unlike its row hardly shows in the order of the tokens. So both get a way of their own:
+
+1. The least used neurons in the middle of the tower score a patch for each kind of icon and each column.
+2. In the last layer, one neuron for each repeats a score that passes a threshold, above that layer's own output.
+3. New ranks of the connector turn that into the icon's words, its place in the token, and the token's column.
+
+All are fitted to stored activations, with no pass through the language model, and kept as part of the LoRA adapter.
 """
 
+import math
 import random
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from peft import get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
-from torch.nn.functional import dropout, normalize
-from tqdm.auto import trange
+from torch.nn.functional import normalize, one_hot
 from transformers import TrainingArguments
 
 from ..checks import check_number
 from ..sampling.attention import use_attention
 from ..sampling.hardware import map_over_cores
 from ..sampling.prompts import Prompter
+from .detectors import Patches, whitening
 from .mosaics import Mosaics
 from .options import GroundingOptions, option
 from .stage import Stage
 
-# How strongly a layer writes, against the length of its output. The middle of the tower sees shapes best, but only the
-# last layer is heard over what that layer adds itself.
-MIDDLE_LOUDNESS, LAST_LOUDNESS = 0.5, 1.3
-RIDGE = 0.05
-NEAR_PATCHES, ANY_PATCHES = 384, 640
+THRESHOLD = 0.22
+STEEPNESS = 40
+"""At this slope the last layer's activation is exactly silent below the threshold."""
+# What a score of 1 adds to a patch, against its usual length, for an icon and for a column.
+# Every patch has a column, so a louder one would drown the text.
+MIDDLE_LOUDNESS, LAST_LOUDNESS = (1.5, 0.9), (10.0, 0.15)
+TOKEN_LOUDNESS = 0.25
+# The connector's new ranks carry numbers of this size. The larger, the faster `sft` changes what they write.
+SCORE_GAIN, PLACE_GAIN = 150, 300
+CONNECTOR = "modality_projection.proj"
 
 
 @dataclass
 class IconConfig(GroundingOptions, TrainingArguments):
-    mosaics: int = option(300, "Tiles of icons for each layer.")
-    neurons: int = option(256, "Neurons taken over in each layer.")
+    mosaics: int = option(300, "Tiles of icons for the middle layer. The last gets a fifth as many.")
+    neurons: int = option(256, "Neurons taken over in the middle layer.")
     max_steps: int = 2000
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
@@ -49,6 +59,14 @@ class IconConfig(GroundingOptions, TrainingArguments):
             raise ValueError("This stage runs in one process. Start it without `accelerate launch`.")
 
 
+class Activations(NamedTuple):
+    """Of one layer: every patch's input to its MLP, and its whole output for the first tiles."""
+
+    inputs: torch.Tensor
+    nearness: torch.Tensor
+    outputs: torch.Tensor
+
+
 def train_icons(config: IconConfig) -> Path:
     stage, started = Stage("icons", config), time.perf_counter()
     model = stage.model()
@@ -58,40 +76,124 @@ def train_icons(config: IconConfig) -> Path:
         or not stage.prompter.family.tile
     ):
         raise ValueError("This stage continues an adapter on SmolVLM with a family of one tile, such as mini.")
-    vision = model.config.vision_config
+    vision, rng = model.config.vision_config, random.Random(config.seed)
     mosaics = Mosaics(stage.rows, vision.image_size, vision.patch_size)
-    layers = {vision.num_hidden_layers // 2: MIDDLE_LOUDNESS, vision.num_hidden_layers - 1: LAST_LOUDNESS}
-    model = _with_tower_layers(model, list(layers), config.neurons).eval().to(config.device)
-    base, rng = model.get_base_model(), random.Random(config.seed)
+    _, columns = _rows_and_columns(vision.image_size // vision.patch_size, model.config.scale_factor, config.device)
+    kinds, last = len(mosaics.phrases), vision.num_hidden_layers - 1
+    middle, scores = min((last + 1) // 2, last - 1), kinds + columns.shape[1]
+    ranks = {middle: config.neurons + columns.shape[1], last: scores}
+    model = _with_room(model, ranks, scores + 2 * model.config.scale_factor).eval().to(config.device)
+    base = model.get_base_model()
     use_attention(base)
-    words = _as_patches(base.model, _word_vectors(base, stage.prompter, mosaics.phrases))
-    for number, loudness in layers.items():
-        layer = base.model.vision_model.encoder.layers[number]
-        inputs, nearness, length = _activations(base, stage.prompter, number, mosaics, config.mosaics, rng)
-        with torch.no_grad():
-            hidden = layer.mlp.activation_fn(layer.mlp.fc1(inputs[:: len(inputs) // 4096 + 1])).float()
-            neurons = (hidden.norm(dim=0) * layer.mlp.fc2.weight.norm(dim=0)).argsort()[: config.neurons]
-        bias = layer.mlp.fc1.bias[neurons].float()
-        reads, scores = _fit_detectors(inputs, nearness, bias, layer.mlp.activation_fn, config)
-        _take_over(layer.mlp, neurons, reads, loudness * length * words.T @ scores)
+    layers = base.model.vision_model.encoder.layers
+    # A direction for each score, and one more that all icons share.
+    codes = torch.nn.init.orthogonal_(torch.empty(scores + 1, vision.hidden_size)).to(config.device)
+
+    seen = _activations(base, stage.prompter, middle, mosaics, config.mosaics, rng)
+    _add_detectors(layers[middle].mlp, seen, columns, codes[:-1], config)
+    seen = _activations(base, stage.prompter, last, mosaics, config.mosaics // 5 + 1, rng)
+    loud = torch.cat([LAST_LOUDNESS[0] * normalize(codes[:kinds] + codes[-1] / 2), LAST_LOUDNESS[1] * codes[kinds:-1]])
+    _add_repeaters(layers[last].mlp, seen, columns, loud, config)
+    _add_words(base.model, seen.outputs, codes, _word_vectors(base, stage.prompter, mosaics.phrases))
     return stage.finish_without_trainer(model, config.max_steps, time.perf_counter() - started)
 
 
-def _with_tower_layers(model: Any, layers: list[int], rank: int) -> Any:
-    """The same adapter, with room for the detectors."""
+def _rows_and_columns(side: int, band: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    """For each cell of a square, in reading order, which row and which column of `band` cells it is in, one-hot."""
+    cells = torch.arange(side**2, device=device)
+    return one_hot(cells // side // band).float(), one_hot(cells % side // band).float()
+
+
+def _with_room(model: Any, tower_ranks: dict[int, int], connector_ranks: int) -> Any:
+    """The same adapter, with ranks in these tower layers, and more of them at the end of the connector's."""
     config, weights = model.peft_config["default"], get_peft_model_state_dict(model)
-    targets = config.target_modules
-    targets = targets if isinstance(targets, str) else rf"(.*\.)?({'|'.join(sorted(targets))})"
-    added = rf".*vision_model.*\.({'|'.join(map(str, layers))})\.mlp\.fc[12]"
-    ranks = {"fc1": rank, "fc2": rank}
     if any("vision_model" in name for name in weights):
         raise ValueError("This adapter has already changed the vision tower. Continue it with `reguide train sft`.")
     if config.use_rslora or config.use_dora:
         raise ValueError("The detectors are written as plain LoRA weights. Use an adapter without rsLoRA or DoRA.")
-    patterns = {"rank_pattern": config.rank_pattern | ranks, "alpha_pattern": config.alpha_pattern | ranks}
-    widened = get_peft_model(model.unload(), replace(config, target_modules=f"{targets}|{added}", **patterns))
+    ranks = {rf"{layer}\.mlp\.fc[12]": rank for layer, rank in tower_ranks.items()} | {CONNECTOR: connector_ranks}
+    if names := sorted(name for name in weights if CONNECTOR in name):
+        (reads, writes), connector = map(weights.get, names), model.get_base_model().model.connector
+        weights[names[0]] = torch.nn.functional.pad(reads, (0, 0, 0, connector_ranks))
+        scaling = connector.get_submodule(CONNECTOR).scaling["default"]
+        weights[names[1]] = torch.nn.functional.pad(writes * scaling, (0, connector_ranks))
+        ranks[CONNECTOR] += len(reads)
+    targets = config.target_modules
+    targets = targets if isinstance(targets, str) else rf"(.*\.)?({'|'.join(sorted(targets))})"
+    patterns = {
+        "rank_pattern": ranks | config.rank_pattern | ranks,
+        "alpha_pattern": ranks | config.alpha_pattern | ranks,
+    }
+    config = replace(config, target_modules=rf"{targets}|.*\.({'|'.join(ranks)})", **patterns)
+    widened = get_peft_model(model.unload(), config)
     set_peft_model_state_dict(widened, weights)
     return widened
+
+
+@torch.no_grad()
+def _activations(
+    model: Any, prompter: Prompter, number: int, mosaics: Mosaics, count: int, rng: random.Random
+) -> Activations:
+    tower = model.model.vision_model
+
+    def read(task: tuple[int, int]) -> Activations:
+        mosaic, nearness = mosaics.draw(random.Random(task[1]))
+        pixels = prompter.processor.image_processor(mosaic, return_tensors="pt").pixel_values[0]
+        patches = torch.ones(1, *(side // mosaics.patch for side in mosaic.size), dtype=torch.bool)
+        state = tower.embeddings(pixels.to(model.device, model.dtype), patches.to(model.device))
+        for layer in tower.encoder.layers[: number + 1]:
+            state = state + layer.self_attn(layer.layer_norm1(state))[0]
+            inputs = layer.layer_norm2(state)
+            state = state + layer.mlp(inputs)
+        return Activations(inputs[0], nearness.to(inputs), state[0] if task[0] < 32 else inputs[0, :0])
+
+    tasks = [(place, rng.getrandbits(32)) for place in range(count)]
+    parts = map_over_cores(read, tasks) if model.device.type == "cpu" else list(map(read, tasks))
+    return Activations(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def _add_detectors(mlp: Any, seen: Activations, columns: torch.Tensor, codes: torch.Tensor, config: IconConfig) -> None:
+    neurons, kinds = _least_used(mlp, seen.inputs, config.neurons + columns.shape[1]), seen.nearness.shape[1]
+    patches, bias = Patches(seen.inputs, seen.nearness), mlp.fc1.bias[neurons].float()
+    reads, scores = patches.fit_hidden(bias[: config.neurons], mlp.activation_fn, config)
+    reads = torch.cat([reads, _thresholded(patches.fit_places(columns), patches, bias[config.neurons :])])
+    writes = [MIDDLE_LOUDNESS[0] * scores.T @ codes[:kinds], MIDDLE_LOUDNESS[1] / STEEPNESS * codes[kinds:]]
+    _take_over(mlp, neurons, reads, _length(seen.outputs) * torch.cat(writes).T)
+
+
+def _add_repeaters(
+    mlp: Any, seen: Activations, columns: torch.Tensor, writes: torch.Tensor, config: IconConfig
+) -> None:
+    neurons, patches = _least_used(mlp, seen.inputs, len(writes)), Patches(seen.inputs, seen.nearness)
+    reads = torch.cat([patches.fit_linear(config), patches.fit_places(columns)])
+    reads = _thresholded(reads, patches, mlp.fc1.bias[neurons].float())
+    _take_over(mlp, neurons, reads, _length(seen.outputs) / STEEPNESS * writes.T)
+
+
+def _thresholded(reads: torch.Tensor, patches: Patches, bias: torch.Tensor) -> torch.Tensor:
+    """Input weights with which a neuron gives `STEEPNESS` times what its score has above the threshold."""
+    return STEEPNESS * reads - (STEEPNESS * THRESHOLD + bias[:, None]) * patches.constant()
+
+
+@torch.no_grad()
+def _add_words(model: Any, outputs: torch.Tensor, codes: torch.Tensor, words: torch.Tensor) -> None:
+    """Fill the connector's last ranks: one for each score, and then for an icon's row and column in its token.
+
+    A column writes more of what its tokens already have in common. What the last ranks write is left to `sft`.
+    """
+    norm, side = model.vision_model.post_layernorm, model.connector.scale_factor
+    patches, lora = norm(outputs), model.connector.get_submodule(CONNECTOR)
+    whiten = whitening(patches)
+    # These read 1 from a patch that is all one code, and as little as can be from any other.
+    reads = (whiten @ torch.linalg.pinv(codes * norm.weight * codes.shape[1] ** 0.5 @ whiten)).T
+    places = (torch.cat(_rows_and_columns(side, 1, reads.device), 1).T[..., None] * reads[-1]).flatten(1)
+    rows = torch.cat([SCORE_GAIN * reads[:-1].repeat(1, side**2), PLACE_GAIN * places])
+    tokens = model.connector(patches.view(-1, model.vision_model.embeddings.num_patches, patches.shape[1])).float()
+    _, columns = _rows_and_columns(math.isqrt(tokens.shape[1]), 1, tokens.device)
+    in_column = columns.T @ (tokens.mean(0) - tokens.mean((0, 1)))
+    writes = TOKEN_LOUDNESS * _length(tokens) / SCORE_GAIN * torch.cat([words, normalize(in_column)])
+    lora.lora_A["default"].weight[-len(rows) :] = rows
+    lora.lora_B["default"].weight[:, -len(rows) : -len(places)] = writes.T
 
 
 @torch.no_grad()
@@ -102,78 +204,21 @@ def _word_vectors(model: Any, prompter: Prompter, phrases: list[list[str]]) -> t
     return normalize(means - means.mean(0))
 
 
-@torch.no_grad()
-def _as_patches(model: Any, words: torch.Tensor) -> torch.Tensor:
-    """The patch that the connector turns most nearly into each word, wherever in a token it lies."""
-    gain, width = model.vision_model.post_layernorm.weight, model.config.vision_config.hidden_size
-    projection = model.connector.modality_projection.proj
-    weights = projection(torch.eye(projection.in_features, dtype=gain.dtype, device=gain.device)).float()
-    places = weights.view(-1, width, words.shape[1]) * gain.float()[:, None]
-    gram = (places @ places.mT).mean(0)
-    gram.diagonal().add_(RIDGE * gram.diagonal().mean())
-    return normalize(torch.linalg.solve(gram, places.mean(0) @ words.T).T)
+def _length(vectors: torch.Tensor) -> float:
+    return float(vectors.float().norm(dim=-1).median())
 
 
 @torch.no_grad()
-def _activations(
-    model: Any, prompter: Prompter, number: int, mosaics: Mosaics, count: int, rng: random.Random
-) -> tuple[torch.Tensor, torch.Tensor, float]:
-    """Every patch's input to a layer's MLP, its nearness to each kind, and the usual length of the layer's output."""
-    tower = model.model.vision_model
-
-    def read(seed: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        mosaic, nearness = mosaics.draw(random.Random(seed))
-        pixels = prompter.processor.image_processor(mosaic, return_tensors="pt").pixel_values[0]
-        patches = torch.ones(1, *(side // mosaics.patch for side in mosaic.size), dtype=torch.bool)
-        state = tower.embeddings(pixels.to(model.device, model.dtype), patches.to(model.device))
-        for layer in tower.encoder.layers[: number + 1]:
-            state = state + layer.self_attn(layer.layer_norm1(state))[0]
-            inputs = layer.layer_norm2(state)
-            state = state + layer.mlp(inputs)
-        return inputs[0], nearness.to(inputs), state.float().norm(dim=-1).flatten()
-
-    seeds = [rng.getrandbits(32) for _ in range(count)]
-    parts = map_over_cores(read, seeds) if model.device.type == "cpu" else list(map(read, seeds))
-    inputs, nearness, lengths = map(torch.cat, zip(*parts, strict=True))
-    return inputs, nearness, float(lengths.median())
-
-
-def _fit_detectors(
-    inputs: torch.Tensor, nearness: torch.Tensor, bias: torch.Tensor, activation: Callable[..., Any], config: IconConfig
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The neurons' input weights, and each neuron's score for each kind. An adapter cannot change their `bias`."""
-    whiten, device = _whitening(inputs[:: len(inputs) // 32768 + 1].float()), inputs.device
-    whitened, near = inputs @ whiten.to(inputs), (nearness.amax(1) > 0.3).nonzero()[:, 0]
-    reads = (torch.randn(len(bias), len(whiten), device=device) / len(whiten) ** 0.5).requires_grad_()
-    scores = torch.zeros(nearness.shape[1], len(bias), device=device, requires_grad=True)
-    optimizer = torch.optim.AdamW([reads, scores], weight_decay=config.weight_decay)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, config.learning_rate, config.max_steps, pct_start=0.1)
-    for step in trange(config.max_steps, desc="Fitting icon detectors", disable=None):
-        anywhere = torch.randint(len(inputs), (ANY_PATCHES,), device=device)
-        batch = torch.cat([near[torch.randint(len(near), (NEAR_PATCHES,))], anywhere])
-        with torch.autocast(device.type, torch.bfloat16, enabled=config.bf16):
-            said = activation(dropout(whitened[batch], 0.15) @ reads.T + bias) @ scores.T
-        errors = (said.float() - nearness[batch]).norm(dim=1)
-        # The unsquared error silences the detectors on text. From the start, it would silence them everywhere.
-        (errors.square() + step / config.max_steps * errors).mean().backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
-    return reads.detach() @ whiten.T, scores.detach()
-
-
-def _whitening(sample: torch.Tensor) -> torch.Tensor:
-    """An icon shows in directions that vary little. The mean is left in, and so can stand in for a bias."""
-    scales = sample.square().mean(0).rsqrt()
-    values, vectors = torch.linalg.eigh((sample * scales).T @ (sample * scales) / len(sample))
-    whiten: torch.Tensor = scales[:, None] * vectors * (values + RIDGE).rsqrt() @ vectors.T
-    return whiten
+def _least_used(mlp: Any, inputs: torch.Tensor, count: int) -> torch.Tensor:
+    hidden = mlp.activation_fn(mlp.fc1(inputs[:: len(inputs) // 4096 + 1])).float()
+    neurons: torch.Tensor = (hidden.norm(dim=0) * mlp.fc2.weight.norm(dim=0)).argsort()[:count]
+    return neurons
 
 
 @torch.no_grad()
 def _take_over(mlp: Any, neurons: torch.Tensor, reads: torch.Tensor, writes: torch.Tensor) -> None:
     """Set the adapter so that it replaces these neurons' weights, and no others."""
-    chosen = torch.nn.functional.one_hot(neurons, mlp.fc1.out_features)
+    chosen = one_hot(neurons, mlp.fc1.out_features)
     mlp.fc1.lora_A["default"].weight.copy_(reads - mlp.fc1.weight[neurons])
     mlp.fc1.lora_B["default"].weight.copy_(chosen.T)
     mlp.fc2.lora_A["default"].weight.copy_(chosen)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..sampling.prompts import Prompter, end_tokens
+from .gaze import Gaze
 from .lessons import OFFSETS, Lesson, Question
 from .packing import NO_LABEL, Branch, pack
 
@@ -17,8 +18,10 @@ class PackedLessonCollator:
     With a `tower`, the frozen vision tower runs here, in the data loader's worker, beside the training step.
     """
 
-    def __init__(self, model: Any, prompter: Prompter, tower: torch.nn.Module | None = None) -> None:
-        self.model, self.prompter, self.tower = model, prompter, tower
+    def __init__(
+        self, model: Any, prompter: Prompter, tower: torch.nn.Module | None = None, gaze: bool = False
+    ) -> None:
+        self.model, self.prompter, self.tower, self.gaze = model, prompter, tower, gaze
         self.end_of_turn = end_tokens(model, prompter.tokenizer)[0]
 
     def __call__(self, lessons: list[Lesson]) -> dict[str, Any]:
@@ -36,6 +39,9 @@ class PackedLessonCollator:
         for place, token in self._captions(lesson, head.input_ids[0]):
             inputs["logits_to_keep"] = torch.cat([inputs["logits_to_keep"], torch.tensor([place])])
             labels.append([token])
+        if self.gaze:
+            wanted = torch.stack([self._wanted(question, head.input_ids[0]) for question in lesson.questions])
+            inputs["gaze"] = Gaze(wanted, [len(branch.lead) + len(branch.answer) - 1 for branch in branches])
         return {
             **inputs,
             "labels": torch.tensor([row + [NO_LABEL] * (len(OFFSETS) - len(row)) for row in labels]),
@@ -44,16 +50,24 @@ class PackedLessonCollator:
 
     def _captions(self, lesson: Lesson, head: torch.Tensor) -> Iterator[tuple[int, int]]:
         """The place in the head of each caption's image token, and the caption's first token."""
-        processor = self.prompter.processor
-        if not lesson.captions:
-            return
-        if not (self.prompter.family.tile and hasattr(processor, "image_seq_len")):
-            raise ValueError("Captions need SmolVLM and a family of one tile, such as mini. Turn them off.")
-        side = math.isqrt(processor.image_seq_len)
-        places = (head == self.model.config.image_token_id).nonzero().view(side, side)
         for unit, name in lesson.captions:
-            column, row = (min(int(share * side), side - 1) for share in unit)
-            yield int(places[row, column]), self.prompter.tokens(f" {name.lower()}")[0]
+            yield int(self._places_under((*unit, *unit), head)), self.prompter.tokens(f" {name.lower()}")[0]
+
+    def _wanted(self, question: Question, head: torch.Tensor) -> torch.Tensor:
+        if question.place is None:
+            elsewhere: torch.Tensor = head != self.model.config.image_token_id
+            return elsewhere
+        return torch.isin(torch.arange(len(head)), self._places_under(question.place, head))
+
+    def _places_under(self, box: tuple[float, ...], head: torch.Tensor) -> torch.Tensor:
+        """The places in the head of the image tokens that a box (0-1) touches."""
+        processor = self.prompter.processor
+        if not (self.prompter.family.tile and hasattr(processor, "image_seq_len")):
+            raise ValueError("`captions` and `gaze` need SmolVLM and a family of one tile, such as mini. Drop them.")
+        side = math.isqrt(processor.image_seq_len)
+        left, top, right, bottom = (min(max(int(share * side), 0), side - 1) for share in box)
+        places: torch.Tensor = (head == self.model.config.image_token_id).nonzero().view(side, side)
+        return places[top : bottom + 1, left : right + 1].flatten()
 
     def _tokens(self, answer: str) -> list[int]:
         return [*self.prompter.answer_tokens(answer), self.end_of_turn]

@@ -11,6 +11,7 @@ import datasets
 import torch
 from PIL import Image
 
+from ..data.meanings import meaning_of_label
 from ..data.records import image_source
 from ..families import Family
 from ..screen import Framing, Point, Window, centre_of, load_image
@@ -25,7 +26,8 @@ PHRASINGS = [
     "open {name}",
 ]
 ROLES = ["button", "link", "tab", "menu"]
-
+MIDDLE = 0.6
+"""The share of a target's sides that attention is to fall on."""
 
 # Equally likely offsets from a target's centre, in standard deviations.
 OFFSETS = [NormalDist().inv_cdf((step + 0.5) / 15) for step in range(15)]
@@ -33,11 +35,15 @@ OFFSETS = [NormalDist().inv_cdf((step + 0.5) / 15) for step in range(15)]
 
 @dataclass(frozen=True)
 class Question:
-    """`variants` holds answers as good as `answer`: one list in which x varies, and one in which y does."""
+    """`variants` holds answers as good as `answer`: one list in which x varies, and one in which y does.
+
+    `place` is the middle of the target, as a box in the view (0-1).
+    """
 
     instruction: str
     answer: str
     variants: tuple[list[str], ...] = ()
+    place: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class LessonSettings:
             that is nearly right then counts as nearly right. With 0 the label is the exact centre.
         captions: For SmolVLM: also train the image token under each control to name it. An answer teaches what an
             icon is only once the model finds the icon, and this does so from the start.
+        gaze: For SmolVLM: [layer, head] pairs of the language model that are also trained to attend to the target.
     """
 
     crop_sides: list[int] | None = None
@@ -74,6 +81,7 @@ class LessonSettings:
     rephrased_share: float = 0.0
     spread: float = 0.0
     captions: bool = False
+    gaze: list[list[int]] = field(default_factory=list)
 
 
 class Lessons(torch.utils.data.Dataset[Lesson]):
@@ -107,7 +115,9 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
         if self.family.refusal:
             gone = [row for row in rows if not row["box_xyxy"] or not window.touches(row["needs"])]
             for row in _most_alike(gone, inside, math.ceil(len(asked) * self.settings.refusal_share), rng):
-                questions.append(Question(self._instruction(row, rng), self.family.write(None, seen)))
+                questions.append(
+                    Question(self._instruction(row, rng), self.family.write(None, seen, _icon_sought(row)))
+                )
         names = {framing.to_unit(centre_of(row["aim"])): name for row in inside if (name := _name_of(row))}
         return Lesson(framing.cut(screenshot), questions, list(names.items()) if self.settings.captions else [])
 
@@ -118,12 +128,15 @@ class Lessons(torch.utils.data.Dataset[Lesson]):
 
         x1, y1, x2, y2 = box = row["aim"]
         instruction, (x, y), spread = self._instruction(row, rng), centre_of(box), self.settings.spread
+        across, down = MIDDLE * (x2 - x1) / 2, MIDDLE * (y2 - y1) / 2
+        place = (*framing.to_unit((x - across, y - down)), *framing.to_unit((x + across, y + down)))
         if not spread:
-            return Question(instruction, answer((x, y)))
+            return Question(instruction, answer((x, y)), (), place)
         xs = [min(max(x + offset * spread * (x2 - x1), x1), x2) for offset in OFFSETS]
         ys = [min(max(y + offset * spread * (y2 - y1), y1), y2) for offset in OFFSETS]
         x, y = rng.choice(xs), rng.choice(ys)
-        return Question(instruction, answer((x, y)), ([answer((n, y)) for n in xs], [answer((x, n)) for n in ys]))
+        variants = [answer((n, y)) for n in xs], [answer((x, n)) for n in ys]
+        return Question(instruction, answer((x, y)), variants, place)
 
     def _framing(self, screen: Window, anchor: dict[str, Any], rng: random.Random) -> Framing:
         """A crop that holds `anchor`, anywhere in it."""
@@ -158,6 +171,15 @@ def _name_of(row: dict[str, Any]) -> str | None:
     if row.get("element_type") == "icon":
         return row.get("reasoning")
     return row["instruction"] if row.get("kind", "text") == "text" else None
+
+
+def _icon_sought(row: dict[str, Any]) -> str:
+    """The reasoning of a refusal. A model that first says which icon is meant can then look for it by that name."""
+    if row.get("element_type") == "icon" and row.get("reasoning"):
+        return str(row["reasoning"])
+    label = row.get("reasoning") if row.get("kind") == "command" else row["instruction"]
+    meaning = meaning_of_label(label or "")
+    return meaning.icon_name if meaning and meaning.looks else ""
 
 
 def _quarter(unit: Point) -> str:

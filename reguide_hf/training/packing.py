@@ -29,15 +29,24 @@ class Packing:
 
     Args:
         groups: Each head's length, and for every token after it the place, counted from there, where its branch starts.
+
+    Attributes:
+        seen: The queries, keys and scale of each layer in `watched`, after a pass.
     """
 
     def __init__(self, groups: list[tuple[int, list[int]]]) -> None:
         self.groups = groups
+        self.watched: set[int] = set()
+        self.seen: dict[int, tuple[torch.Tensor, torch.Tensor, float]] = {}
         self._biases: dict[tuple[int, int, torch.device], torch.Tensor] = {}
 
     @torch.compiler.disable
-    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float) -> torch.Tensor:
+    def attend(
+        self, module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float
+    ) -> torch.Tensor:
         """(heads, tokens, width) in, (tokens, heads, width) out."""
+        if module.layer_idx in self.watched:
+            self.seen[module.layer_idx] = query, key, scale
         chunk = CPU_CHUNK if query.is_cpu else ACCELERATOR_CHUNK
         sizes = [size for head_length, starts in self.groups for size in (head_length, len(starts))]
         queries, pairs = query.split(sizes, 1), torch.stack((key, value)).split(sizes, 2)

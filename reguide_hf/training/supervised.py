@@ -1,5 +1,6 @@
 """Supervised training on lessons: random views, each with many questions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from .lessons import Lessons, LessonSettings
 from .options import GroundingOptions, option
 from .packing import NO_LABEL
 from .stage import Stage
+
+GAZE_WEIGHT = 0.25
 
 
 @dataclass
@@ -40,8 +43,12 @@ class SupervisedConfig(GroundingOptions, TrainingArguments):
 class PackedTrainer(Trainer):
     """Takes the batches of `PackedLessonCollator`. Each view weighs the same, however many questions it has."""
 
+    gaze_heads: Sequence[Sequence[int]] = ()
+
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
         labels = inputs.pop("labels")
+        gaze, packing = inputs.pop("gaze", None), inputs["packing"]
+        packing.watched = {layer for layer, _ in self.gaze_heads}
         with self.accelerator.autocast():
             if "tower_output" in inputs:
                 features = self.model.get_base_model().model.connector(inputs.pop("tower_output"))
@@ -50,7 +57,7 @@ class PackedTrainer(Trainer):
         given = labels != NO_LABEL
         logprobs = logits.float().log_softmax(-1).gather(1, labels.clamp(min=0))
         loss: torch.Tensor = -((logprobs * given).sum(1) / given.sum(1)).mean()
-        return loss
+        return loss + GAZE_WEIGHT * gaze.loss(packing, self.gaze_heads) if gaze else loss
 
 
 def train_supervised(config: SupervisedConfig) -> Path:
@@ -61,6 +68,7 @@ def train_supervised(config: SupervisedConfig) -> Path:
         raise ValueError(
             f"A {base.config.model_type} model cannot be trained here. Use {', '.join(sorted(ARCHITECTURES))}."
         )
+    _check_heads(settings.gaze, base.config.get_text_config())
     use_attention(base)
     if config.compile_layers:
         for layer in base.get_decoder().layers:
@@ -70,11 +78,12 @@ def train_supervised(config: SupervisedConfig) -> Path:
     trainer = PackedTrainer(
         model,
         config,
-        data_collator=PackedLessonCollator(base, stage.prompter, tower),
+        data_collator=PackedLessonCollator(base, stage.prompter, tower, bool(settings.gaze)),
         train_dataset=Lessons(stage.rows, stage.prompter.family, settings, count, config.seed),
         processing_class=stage.prompter.processor,
         optimizers=(_muon(model, config) if config.muon else None, None),
     )
+    trainer.gaze_heads = settings.gaze
     trainer.model_accepts_loss_kwargs = False  # so that the trainer averages over accumulated views
 
     threads = torch.get_num_threads()
@@ -84,6 +93,13 @@ def train_supervised(config: SupervisedConfig) -> Path:
         return stage.train(trainer)
     finally:
         torch.set_num_threads(threads)
+
+
+def _check_heads(pairs: Any, text: Any) -> None:
+    layers, heads = text.num_hidden_layers, text.num_attention_heads
+    known = [[layer, head] for layer in range(layers) for head in range(heads)]
+    if not isinstance(pairs, list) or any(pair not in known for pair in pairs):
+        raise ValueError(f"gaze is {pairs}. Give a list of [layer, head] pairs, from [0, 0] to {known[-1]}.")
 
 
 def _tower_for_workers(base: Any, config: SupervisedConfig) -> Any:

@@ -1,7 +1,7 @@
-# The last stage of ReGUIDE-Mini. Most windows of a search lack the target, so it is asked as often for one that does.
+# Follows mini-grpo. Most windows of a search lack the target, so it is asked as often for one that does.
 model_name_or_path: runs/mini/reasoned/adapter
 dataset_name: runs/mini/styled-screens/rows.jsonl
-output_dir: runs/mini/final
+output_dir: runs/mini/refusals
 seed: 4
 
 lessons:

@@ -1,5 +1,5 @@
-# The fourth stage of ReGUIDE-Mini: icons, fields and commands, on pages in real CSS frameworks.
-model_name_or_path: runs/mini/icons
+# The third stage of ReGUIDE-Mini: icons, fields and commands, on pages in real CSS frameworks.
+model_name_or_path: runs/mini/training/adapter
 dataset_name: runs/mini/styled-screens/rows.jsonl
 output_dir: runs/mini/styled
 seed: 3
