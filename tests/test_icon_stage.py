@@ -108,5 +108,7 @@ def test_the_start_is_kept_and_later_training_leaves_the_detectors(folder, capsy
     assert not icons[writes][:, -1].any()
     assert later[writes][:, -1].any()
     assert {name for name in icons if torch.equal(icons[name], later[name])} == icons.keys() - start.keys() != set()
-    assert train(folder, "icons", "icons", "twice") == 2
+    assert train(folder, "icons", "start", "crowded", "--neurons", 5000) == 2
+    assert "no room" in capsys.readouterr().err
+    assert train(folder, "icons", "icons", "twice", "--neurons", 16) == 2
     assert "already changed the vision tower" in capsys.readouterr().err

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageDraw
 from transformers import pipeline
 
 import reguide_hf
@@ -35,6 +36,20 @@ def test_it_finds_the_demos_target_and_refuses_an_absent_one(mini):
     assert hits(billing["point"], BOXES["Billing"])
     assert save["reasoning"]
     assert absent["status"] == "not_found"
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_it_tells_icons_apart(dtype):
+    screen = Image.new("RGB", (400, 400), "white")
+    draw = ImageDraw.Draw(screen)
+    for y in (33, 40, 47):
+        draw.line((50, y, 70, y), "#333", 2)
+    draw.ellipse((310, 30, 325, 45), outline="#333", width=2)
+    draw.line((323, 43, 330, 50), "#333", 3)
+    menu, search, bell = reguide_hf.load("mini", seed=0, dtype=dtype)(screen, ["menu", "search icon", "the bell icon"])
+    assert hits(menu["point"], [40, 20, 80, 60])
+    assert hits(search["point"], [300, 20, 340, 60])
+    assert bell["status"] == "not_found"
 
 
 def test_it_passes_the_frame_check(mini):

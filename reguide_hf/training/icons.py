@@ -40,6 +40,7 @@ MIDDLE_LOUDNESS, LAST_LOUDNESS = (1.5, 0.9), (10.0, 0.15)
 TOKEN_LOUDNESS = 0.25
 # The connector's new ranks carry numbers of this size. The larger, the faster `sft` changes what they write.
 SCORE_GAIN, PLACE_GAIN = 150, 300
+OUTPUT_TILES = 32
 CONNECTOR = "modality_projection.proj"
 
 
@@ -60,7 +61,7 @@ class IconConfig(GroundingOptions, TrainingArguments):
 
 
 class Activations(NamedTuple):
-    """Of one layer: every patch's input to its MLP, and its whole output for the first tiles."""
+    """Of one layer: every patch's input to its MLP, and its whole output for the first `OUTPUT_TILES`."""
 
     inputs: torch.Tensor
     nearness: torch.Tensor
@@ -82,6 +83,8 @@ def train_icons(config: IconConfig) -> Path:
     kinds, last = len(mosaics.phrases), vision.num_hidden_layers - 1
     middle, scores = min((last + 1) // 2, last - 1), kinds + columns.shape[1]
     ranks = {middle: config.neurons + columns.shape[1], last: scores}
+    if max(ranks.values()) > vision.intermediate_size or scores >= vision.hidden_size:
+        raise ValueError(f"The tower has no room for {config.neurons} neurons and {kinds} kinds of icon. Use fewer.")
     model = _with_room(model, ranks, scores + 2 * model.config.scale_factor).eval().to(config.device)
     base = model.get_base_model()
     use_attention(base)
@@ -120,7 +123,7 @@ def _with_room(model: Any, tower_ranks: dict[int, int], connector_ranks: int) ->
         ranks[CONNECTOR] += len(reads)
     targets = config.target_modules
     targets = targets if isinstance(targets, str) else rf"(.*\.)?({'|'.join(sorted(targets))})"
-    patterns = {
+    patterns = {  # ours go first, since PEFT takes the first key that matches, and last, to replace an equal key
         "rank_pattern": ranks | config.rank_pattern | ranks,
         "alpha_pattern": ranks | config.alpha_pattern | ranks,
     }
@@ -145,7 +148,7 @@ def _activations(
             state = state + layer.self_attn(layer.layer_norm1(state))[0]
             inputs = layer.layer_norm2(state)
             state = state + layer.mlp(inputs)
-        return Activations(inputs[0], nearness.to(inputs), state[0] if task[0] < 32 else inputs[0, :0])
+        return Activations(inputs[0], nearness.to(inputs), state[0] if task[0] < OUTPUT_TILES else inputs[0, :0])
 
     tasks = [(place, rng.getrandbits(32)) for place in range(count)]
     parts = map_over_cores(read, tasks) if model.device.type == "cpu" else list(map(read, tasks))
